@@ -149,7 +149,8 @@ func TestTheSeedAloneDecidesAFlowsFate(t *testing.T) {
 			n := netsim.New(seed, netsim.Link{Delay: 9 * ms, Jitter: 5 * ms, Loss: 0.2, Burst: burst, Duplicate: 0.1, Reorder: 0.1})
 			a, b := open(t, n, "10.0.0.1:1"), open(t, n, "10.0.0.2:1")
 			if crossTraffic {
-				go open(t, n, "10.0.0.1:2").send(open(t, n, "10.0.0.2:2").addr(), 500, ms)
+				c, d := open(t, n, "10.0.0.1:2"), open(t, n, "10.0.0.2:2")
+				go c.send(d.addr(), 500, ms)
 			}
 			a.send(b.addr(), 500, ms)
 			got = b.arrivals()
