@@ -1,0 +1,191 @@
+package codec
+
+import (
+	"bytes"
+	"encoding"
+	"fmt"
+	"math/big"
+	"reflect"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/farcall/farcall/codec/internal/guard"
+	"github.com/farcall/farcall/codec/internal/wire"
+)
+
+// marshalers lists the interfaces by direction, in the msgpack library's order of preference.
+var marshalers = [...]struct {
+	form  form
+	iface [2]reflect.Type
+}{
+	{formCustom, [2]reflect.Type{reflect.TypeFor[msgpack.CustomEncoder](), reflect.TypeFor[msgpack.CustomDecoder]()}},
+	{formMsgpack, [2]reflect.Type{reflect.TypeFor[msgpack.Marshaler](), reflect.TypeFor[msgpack.Unmarshaler]()}},
+	{formBinary, [2]reflect.Type{reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler]()}},
+	{formText, [2]reflect.Type{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()}},
+}
+
+// marshalerForms looks at the methods of *t, so that a value and a pointer to
+// it travel alike.
+func marshalerForms(t reflect.Type) (forms [2]form) {
+	for _, m := range marshalers {
+		for dir, iface := range m.iface {
+			if forms[dir] == formNone && reflect.PointerTo(t).Implements(iface) {
+				forms[dir] = m.form
+			}
+		}
+	}
+	return forms
+}
+
+// protect runs a method of the user's type t, and turns its error or panic into an Error.
+func protect(t reflect.Type, method string, call func() error) (failure *Error) {
+	defer func() {
+		if r := recover(); r != nil {
+			failure = failf("%s of %v panicked: %s", method, t, quote(fmt.Sprint(r), longText))
+		}
+	}()
+	if err := call(); err != nil {
+		return failf("%s of %v failed: %s", method, t, quote(err.Error(), longText)).because(err)
+	}
+	return nil
+}
+
+func (w *writer) marshal(p *plan, v reflect.Value) *Error {
+	var (
+		method string
+		call   func() ([]byte, error)
+	)
+	switch m := addressable(v).Addr().Interface(); p.form[sending] {
+	case formCustom:
+		return w.custom(p, m.(msgpack.CustomEncoder))
+	case formMsgpack:
+		method, call = "MarshalMsgpack", m.(msgpack.Marshaler).MarshalMsgpack
+	case formBinary:
+		method, call = "MarshalBinary", m.(encoding.BinaryMarshaler).MarshalBinary
+	default:
+		method, call = "MarshalText", m.(encoding.TextMarshaler).MarshalText
+	}
+	var data []byte
+	if err := protect(p.typ, method, func() (err error) { data, err = call(); return err }); err != nil {
+		return err
+	}
+	switch {
+	case p.form[sending] == formMsgpack:
+		return w.raw(p, data)
+	case data == nil && v.IsZero():
+		w.buf = wire.AppendNil(w.buf)
+		return nil
+	}
+	if err := checkBigNumber(p.typ, data); err != nil {
+		return err
+	}
+	return w.binary(p, data)
+}
+
+func (w *writer) custom(p *plan, m msgpack.CustomEncoder) *Error {
+	out := &guard.Writer{Buf: w.buf, Max: w.maxSize}
+	enc := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(enc)
+	enc.Reset(out)
+	err := protect(p.typ, "EncodeMsgpack", func() error { return m.EncodeMsgpack(enc) })
+	if out.Full {
+		return w.tooLarge(p)
+	}
+	if err != nil {
+		return err
+	}
+	start := len(w.buf)
+	w.buf = out.Buf
+	return w.validate(p, w.buf[start:])
+}
+
+// encodesZeroAsNil tells whether nil is a value of a type with its own
+// unmarshaler, such as an optional number.
+func (p *plan) encodesZeroAsNil() bool {
+	b, err := new(Encoder).AppendValue(nil, reflect.Zero(p.typ))
+	return err == nil && wire.Parse(b).Kind == wire.Nil
+}
+
+func (d *Decoder) unmarshal(p *plan, v reflect.Value, h wire.Head) *Error {
+	f := p.form[receiving]
+	var data []byte
+	switch {
+	case f == formCustom || f == formMsgpack:
+		data = d.skip()
+	case h.IsText():
+		data = d.payload(h)
+	default:
+		return d.mismatch(p.typ, "")
+	}
+	if err := checkBigNumber(p.typ, data); err != nil {
+		return err
+	}
+	// What the method allocates cannot be known. Its input is the best guess.
+	if err := d.charge(uint64(len(data)), 1); err != nil {
+		return err
+	}
+	if v.Kind() == reflect.Map { // a method with a value receiver could not make it
+		if err := d.chargeMap(0, 0, 0); err != nil {
+			return err
+		}
+		v.Set(reflect.MakeMap(p.typ))
+	}
+	var (
+		method string
+		call   func([]byte) error
+	)
+	switch m := v.Addr().Interface(); f {
+	case formCustom:
+		return d.custom(p, m.(msgpack.CustomDecoder), data)
+	case formMsgpack:
+		method, call = "UnmarshalMsgpack", m.(msgpack.Unmarshaler).UnmarshalMsgpack
+	case formBinary:
+		method, call = "UnmarshalBinary", m.(encoding.BinaryUnmarshaler).UnmarshalBinary
+	default:
+		method, call = "UnmarshalText", m.(encoding.TextUnmarshaler).UnmarshalText
+	}
+	return protect(p.typ, method, func() error { return call(bytes.Clone(data)) })
+}
+
+func (d *Decoder) custom(p *plan, m msgpack.CustomDecoder, data []byte) *Error {
+	// The reader gets a copy of the budget: were it to hold d, every Decoder would live on the heap.
+	budget := &Decoder{Limits: d.Limits, Reserve: d.Reserve, used: d.used, reserved: d.reserved}
+	var refused *Error
+	in := guard.NewReader(data, d.depth(), func(values uint64) bool {
+		refused = budget.charge(values, interfaceSize)
+		return refused == nil
+	})
+	// Not from the library's pool, which keeps a decoder's buffer and state after an error.
+	err := protect(p.typ, "DecodeMsgpack", func() error { return m.DecodeMsgpack(msgpack.NewDecoder(in)) })
+	d.used, d.reserved = budget.used, budget.reserved
+	switch {
+	case refused != nil:
+		return refused
+	case in.Err() != nil:
+		return failf("malformed %v: %v", p.typ, in.Err())
+	default:
+		return err
+	}
+}
+
+var (
+	bigIntType   = reflect.TypeFor[big.Int]()
+	bigRatType   = reflect.TypeFor[big.Rat]()
+	bigFloatType = reflect.TypeFor[big.Float]()
+)
+
+// checkBigNumber keeps math/big from text that takes it long: parsing is
+// quadratic in the digits, and a Rat multiplies an exponent out.
+func checkBigNumber(t reflect.Type, text []byte) *Error {
+	const mostDigits = 16 << 10
+	switch {
+	case t != bigIntType && t != bigRatType && t != bigFloatType:
+		return nil
+	case len(text) > mostDigits:
+		return failf("a %v of %d digits is longer than the limit of %d", t, len(text), mostDigits)
+	case t == bigRatType && bytes.ContainsAny(text, "eEpP"):
+		return failf("expected %v as a fraction, got %s", t, quote(text, shortText))
+	default:
+		return nil
+	}
+}
