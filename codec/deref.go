@@ -38,15 +38,10 @@ func (p *plan) checkOverwrite(v reflect.Value) *Error {
 	if p.form[sending] >= formCustom || p.form[receiving] >= formCustom {
 		return failf("cannot Deref a %v: it has its own marshaler, which would replace the whole object", p.typ)
 	}
-	if !v.CanInterface() {
-		return nil // an unexported embedded struct, which shares the identity of the one around it
+	if recordOf(v.Addr()) == nil {
+		return nil
 	}
-	obj, _ := reflect.TypeAssert[netid.Networked](v.Addr())
-	var keeper identity.Keeper
-	if err := protect(p.typ, "NetworkID", func() error { keeper = identity.KeeperOf(obj); return nil }); err != nil {
-		return err
-	}
-	if keeper != nil {
+	if obj, _ := reflect.TypeAssert[netid.Networked](v.Addr()); identity.KeeperOf(obj) != nil {
 		return failf("cannot Deref a %v that is replicated", p.typ).because(errors.Forbidden)
 	}
 	return nil
@@ -89,8 +84,8 @@ type assignment struct {
 	value reflect.Value
 }
 
-// assignmentSize allows for the spare room in a growing slice.
-var assignmentSize = 4 * reflect.TypeFor[assignment]().Size()
+// assignmentSize allows for the copies that a growing slice leaves behind.
+var assignmentSize = 6 * reflect.TypeFor[assignment]().Size()
 
 // contents stages the next value as the fields of the object that v points to.
 func (d *Decoder) contents(v reflect.Value) *Error {

@@ -360,8 +360,10 @@ func isEmpty(p *plan, v reflect.Value) bool {
 		return v.Len() == 0
 	case p.form[sending] == formStruct:
 		for i := range p.fields {
-			if omit, _ := p.fields[i].omitted(v); !omit {
-				return false // a panic recurs, and is reported, when the field is written
+			// Following an embedded pointer could lead round a cycle.
+			f := &p.fields[i]
+			if fv, ok := f.Index.In(v); ok && (f.Indirect || !f.OmitEmpty || !isEmpty(f.plan, fv)) {
+				return false
 			}
 		}
 		return true

@@ -2,9 +2,12 @@ package codec
 
 import (
 	"reflect"
+	"strings"
 
+	"github.com/farcall/farcall/codec/internal/layout"
 	"github.com/farcall/farcall/codec/internal/wire"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/identity"
 	"github.com/farcall/farcall/netid"
 )
 
@@ -101,22 +104,30 @@ func upcast(obj reflect.Value, want reflect.Type) reflect.Value {
 	if obj.Type().AssignableTo(want) {
 		return obj
 	}
-	if obj.Kind() != reflect.Pointer || obj.Elem().Kind() != reflect.Struct {
+	if obj.Kind() != reflect.Pointer || obj.Elem().Kind() != reflect.Struct || want.Kind() != reflect.Pointer {
 		return reflect.Value{}
 	}
-	// The way to the promoted netid.Object leads through each such struct.
-	promoted, _ := obj.Type().Elem().FieldByName(objectType.Name())
-	v := obj
-	for _, i := range promoted.Index {
-		if v = v.Elem().Field(i); v.Kind() != reflect.Pointer {
-			v = v.Addr()
-		}
-		if v.IsNil() {
-			break
-		}
-		if v.CanInterface() && v.Type().AssignableTo(want) {
-			return v
-		}
+	name, _, _ := strings.Cut(want.Elem().Name(), "[") // an embedded field is named without type arguments
+	f, ok := obj.Type().Elem().FieldByName(name)
+	if !ok || !f.Anonymous || !f.IsExported() {
+		return reflect.Value{}
 	}
-	return reflect.Value{}
+	base, ok := layout.Index(f.Index).In(obj.Elem())
+	if ok && base.Kind() != reflect.Pointer {
+		base = base.Addr()
+	}
+	if !ok || !base.Type().AssignableTo(want) || recordOf(base) != recordOf(obj) {
+		return reflect.Value{}
+	}
+	return base
+}
+
+// recordOf returns the identity of the object that v points to, or nil if it has none.
+func recordOf(v reflect.Value) *identity.Record {
+	if !v.CanInterface() {
+		return nil // an unexported embedded struct, whose identity is that of the one around it
+	}
+	defer func() { _ = recover() }() // its netid.Object lies behind a nil pointer
+	obj, _ := reflect.TypeAssert[netid.Networked](v)
+	return identity.Of(obj)
 }
