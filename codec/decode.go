@@ -45,9 +45,10 @@ func (d *Decoder) Reset(data []byte) error {
 	if len(data) > d.size() {
 		return d.stop(failf("a message of %d bytes is larger than the limit of %d", len(data), d.size()))
 	}
-	if err := wire.Scan(data, d.depth()); errors.Is(err, wire.ErrTooDeep) {
-		return d.stop(failf("the message is nested deeper than the limit of %d", d.depth()))
-	} else if err != nil {
+	if err := wire.Scan(data, d.depth()); err != nil {
+		if errors.Is(err, wire.ErrTooDeep) {
+			return d.stop(failf("the message is nested deeper than the limit of %d", d.depth()))
+		}
 		return d.stop(failf("malformed message: %v", err))
 	}
 	d.data = data

@@ -32,6 +32,10 @@ func repeated(n int, element ...byte) []byte {
 // return a wrong value.
 func TestHostileInputsGetAQuickError(t *testing.T) {
 	deep := append(bytes.Repeat([]byte{0x91}, 1_000_000), 0xc0)
+	derefs := []byte{0xc0}
+	for range 65 {
+		derefs = append([]byte{0xc8, byte((len(derefs) + 1) >> 8), byte(len(derefs) + 1), 0x50, 1}, derefs...)
+	}
 	sized := []any{new([]int), new(map[string]int), new([]byte), new(string), new(any)}
 	for _, c := range []struct {
 		data []byte
@@ -53,6 +57,7 @@ func TestHostileInputsGetAQuickError(t *testing.T) {
 		{unhex(t, "ff"), []any{new(uint)}, "got integer -1, which is out of range"},
 		{unhex(t, "c0"), []any{new(int), new(string), new(Vec), new(bool), new([1]int)}, "got nil"},
 		{unhex(t, "91 01"), []any{new([3]int)}, "expected [3]int, got an array of length 1"},
+		{derefs, sized, "nested deeper than the limit of 64"},
 		{nil, sized, "it is empty"},
 		{unhex(t, "91 c1"), sized, "0xc1 starts no value, at byte 1"},
 		{unhex(t, "01 02"), sized, "more bytes follow the value, at byte 1"},

@@ -3,6 +3,7 @@ package codec_test
 import (
 	"bytes"
 	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,6 +117,21 @@ func TestACustomDecoderSeesOnlyItsOwnValue(t *testing.T) {
 		return err
 	}))
 	assert.Equal(t, []int{1, 2}, seen)
+}
+
+func TestACustomDecoderCanUseTheWholeLibrary(t *testing.T) {
+	for _, v := range samples() {
+		got := reflect.New(reflect.TypeOf(v))
+		data := marshal(t, v)
+		want := reflect.New(reflect.TypeOf(v))
+		require.NoError(t, msgpack.Unmarshal(data, want.Interface()))
+		if data[0] != 0xc0 {
+			require.NoError(t, decodeScripted(append([]byte{0x91}, data...), func(d *msgpack.Decoder) error {
+				return d.Decode(got.Interface())
+			}))
+			assert.Equal(t, want.Interface(), got.Interface())
+		}
+	}
 }
 
 func TestLengthsInsideAPayloadCannotBlowUpACustomDecoder(t *testing.T) {

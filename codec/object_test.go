@@ -45,7 +45,7 @@ func TestObjectsArriveAsTheReceiversOwnAtAnyDepth(t *testing.T) {
 	assert.Same(t, to.sword, got.Iface)
 	assert.Same(t, to.ada, got.Other)
 	assert.Same(t, to.bob, *got.Deep)
-	assert.Same(t, to.ada, (*Player)(got.Named))
+	assert.Same(t, &to.ada.Name, &got.Named.Name)
 	assert.Same(t, &to.bob.Entity, got.Base)
 }
 

@@ -82,9 +82,10 @@ func Parse(b []byte) Head {
 	if f.width != 0 {
 		h.N, _ = BigEndian(b[1 : 1+f.width])
 	}
-	if f.kind == Ext {
+	switch f.kind {
+	case Ext:
 		h.Ext = int8(b[h.Size-1])
-	} else if f.kind == Int {
+	case Int:
 		unused := 64 - 8*f.width
 		n := int64(h.N<<unused) >> unused
 		if h.N = uint64(n); n >= 0 {

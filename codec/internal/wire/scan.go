@@ -33,13 +33,27 @@ func scanOne(b []byte, depth int) (rest []byte, err error) {
 	return rest, err
 }
 
+// sizeByCode is the length of each scalar and short string, which its first
+// byte alone decides, and 0 for everything else.
+var sizeByCode = func() (sizes [256]uint8) {
+	for code := range sizes {
+		h := Parse([]byte{byte(code), 8: 0})
+		if h.Kind != Invalid && h.Kind < String || msgpcode.IsFixedString(byte(code)) {
+			sizes[code] = h.Size + uint8(h.Bytes())
+		}
+	}
+	return sizes
+}()
+
 // scan passes over n values. After an error, rest starts at the fault. Its
 // recursion is bounded by depth, never by the input.
 func scan(b []byte, n uint64, depth int) (rest []byte, err error) {
 	for ; n > 0; n-- {
-		if len(b) > 0 && b[0] <= msgpcode.PosFixedNumHigh {
-			b = b[1:]
-			continue
+		if len(b) > 0 {
+			if size := int(sizeByCode[b[0]]); size != 0 && size <= len(b) {
+				b = b[size:]
+				continue
+			}
 		}
 		h := Parse(b)
 		if err := h.Check(b, 0); err != nil {
