@@ -2,6 +2,7 @@ package codec_test
 
 import (
 	"bytes"
+	"math/bits"
 	"runtime"
 	"slices"
 	"strings"
@@ -127,7 +128,9 @@ func TestWhatIsReservedIsCloseToWhatIsAllocated(t *testing.T) {
 			return true
 		}
 		used := allocated(func() { require.NoError(t, decode(&w.Decoder, c.data, c.into), name) })
-		assert.InDelta(t, 1.3, float64(reserved)/float64(used), 0.5, name)
+		ratio := float64(reserved) / float64(used)
+		assert.Greater(t, ratio, 0.8, name)
+		assert.Less(t, ratio, 1.8*64/bits.UintSize, name) // charges assume 64-bit words
 
 		w.Reserve = func(int) bool { return false }
 		used = allocated(func() { assert.ErrorIs(t, decode(&w.Decoder, c.data, c.into), errors.Busy, name) })
