@@ -1,0 +1,184 @@
+// Package arena benchmarks replication: objects move on a field, and each client
+// sees those near it.
+package arena
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"github.com/farcall/farcall/bench/internal/harness"
+)
+
+// The names of the metrics, besides those of package work.
+const (
+	Payload = "payload"
+	Clients = "clients"
+)
+
+const (
+	stride  = 0.2  // how far a mover goes in a tick
+	turn    = 0.05 // and how far it turns, in radians
+	wounded = 0.01 // the fraction of objects whose HP changes in a tick
+
+	// Quantised, x and y have 16 bits for 1,000 units and yaw has 8 for a circle.
+	extent       = 1000
+	positionStep = extent / 65535.0
+	yawStep      = 2 * math.Pi / 255
+)
+
+// A Setting describes a world.
+type Setting struct {
+	Objects, Clients int
+	Field            float64 // the length of its side, at most 1,000
+	Radius           float64 // a client sees what starts this close to its own object
+	Moving           float64 // the fraction of objects that move, the same each tick
+	PerUpdate        bool    // count bytes per object update, not per client and tick
+}
+
+var (
+	// Standard has about 144 objects in each client's view.
+	Standard = Setting{Objects: 10_000, Clients: 1000, Field: 1000, Radius: 70, Moving: 0.2}
+	// Crowded has everything moving, in everybody's view.
+	Crowded = Setting{Objects: 2000, Clients: 50, Field: 1000, Radius: 2000, Moving: 1, PerUpdate: true}
+)
+
+// Scaled returns s with that fraction of its objects and clients, as densely packed.
+func (s Setting) Scaled(fraction float64) Setting {
+	s.Objects, s.Clients = int(float64(s.Objects)*fraction), max(int(float64(s.Clients)*fraction), 1)
+	s.Field *= math.Sqrt(fraction)
+	return s
+}
+
+// An object is the replicated state of one thing on the field.
+type object struct {
+	pose
+	HP   uint8
+	Name string
+}
+
+type pose struct{ X, Y, Yaw float32 }
+
+// A script is a world and all that will happen in it, worked out beforehand so
+// that every contender makes the same assignments and none pays for the maths.
+type script struct {
+	Objects []object // at the start; client i's own is object i
+	Views   [][]int  // the objects that each client sees
+	Ticks   []tick
+	WarmUp  int // how many of the ticks are not measured
+
+	setting Setting
+	final   []object
+}
+
+// A tick lists the writes of one step.
+type tick struct {
+	Moves  []pose // of the first len(Moves) objects
+	Wounds []wound
+}
+
+type wound struct {
+	Object int
+	HP     uint8
+}
+
+// scriptFor returns the script for a sample of the setting.
+func scriptFor(r *harness.Run, s Setting) *script {
+	if r.Brief {
+		s = s.Scaled(0.05)
+	}
+	return newScript(s, uint64(r.Round), r.Size(30, 5), r.Size(90, 5))
+}
+
+func newScript(s Setting, seed uint64, warmUp, measured int) *script {
+	random := rand.New(rand.NewPCG(seed, 0))
+	sc := &script{setting: s, WarmUp: warmUp}
+	for i := range s.Objects {
+		at := pose{float32(random.Float64() * s.Field), float32(random.Float64() * s.Field), float32(random.Float64() * 2 * math.Pi)}
+		sc.Objects = append(sc.Objects, object{at, 100, nameOf(i)})
+	}
+	for _, own := range sc.Objects[:s.Clients] {
+		var view []int
+		for i, o := range sc.Objects {
+			if own.distance(o.pose) <= s.Radius {
+				view = append(view, i)
+			}
+		}
+		sc.Views = append(sc.Views, view)
+	}
+
+	world := append([]object(nil), sc.Objects...)
+	for range warmUp + measured {
+		var t tick
+		for i := range int(float64(s.Objects) * s.Moving) {
+			world[i].pose = world[i].advanced(s.Field)
+			t.Moves = append(t.Moves, world[i].pose)
+		}
+		for range int(float64(s.Objects) * wounded) {
+			i := random.IntN(s.Objects)
+			world[i].HP = (world[i].HP + 99) % 100 // one less, wrapping
+			t.Wounds = append(t.Wounds, wound{i, world[i].HP})
+		}
+		sc.Ticks = append(sc.Ticks, t)
+	}
+	sc.final = world
+	return sc
+}
+
+func nameOf(i int) string { return fmt.Sprint("unit", i) }
+
+func (p pose) distance(q pose) float64 { return math.Hypot(float64(p.X-q.X), float64(p.Y-q.Y)) }
+
+func (p pose) advanced(field float64) pose {
+	sin, cos := math.Sincos(float64(p.Yaw))
+	return pose{
+		X:   float32(min(max(float64(p.X)+stride*cos, 0), field)),
+		Y:   float32(min(max(float64(p.Y)+stride*sin, 0), field)),
+		Yaw: float32(math.Mod(float64(p.Yaw)+turn, 2*math.Pi)),
+	}
+}
+
+func (sc *script) measured() float64 { return float64(len(sc.Ticks) - sc.WarmUp) }
+
+// units returns what the measured ticks' bytes are divided by.
+func (sc *script) units() float64 {
+	if !sc.setting.PerUpdate {
+		return sc.measured() * float64(len(sc.Views))
+	}
+	updates := 0
+	for _, view := range sc.Views {
+		for _, i := range view {
+			if i < len(sc.Ticks[0].Moves) {
+				updates++
+			}
+		}
+	}
+	return sc.measured() * float64(updates)
+}
+
+// check verifies that what a client holds at the end is its view, with the final values.
+func (sc *script) check(client int, held []object) error {
+	byName := map[string]object{}
+	for _, o := range held {
+		byName[o.Name] = o
+	}
+	view := sc.Views[client]
+	if len(held) != len(view) {
+		return fmt.Errorf("client %d holds %d objects, not %d", client, len(held), len(view))
+	}
+	for _, i := range view {
+		if want := sc.final[i]; !want.matches(byName[want.Name]) {
+			return fmt.Errorf("client %d holds %+v in place of %+v", client, byName[want.Name], want)
+		}
+	}
+	return nil
+}
+
+// matches reports whether got is o, rounded to the nearest step at most.
+func (o object) matches(got object) bool {
+	const half = 0.51 // with room for float32's own rounding
+	return got.Name == o.Name && got.HP == o.HP &&
+		math.Abs(float64(got.X-o.X)) <= half*positionStep &&
+		math.Abs(float64(got.Y-o.Y)) <= half*positionStep &&
+		math.Abs(math.Remainder(float64(got.Yaw-o.Yaw), 2*math.Pi)) <= half*yawStep
+}

@@ -1,0 +1,28 @@
+package arena
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheStandardArenaIsAsDescribed(t *testing.T) {
+	sc := newScript(Standard, 1, 0, 1)
+	seen := 0
+	for _, view := range sc.Views {
+		seen += len(view)
+	}
+	assert.InDelta(t, 144, float64(seen)/1000, 3)
+	assert.Len(t, sc.Ticks[0].Moves, 2000)
+	assert.Len(t, sc.Ticks[0].Wounds, 100)
+	assert.InDelta(t, 0.2, sc.Objects[0].distance(sc.final[0].pose), 0.001)
+}
+
+func TestAClientWithMissingExtraOrStaleObjectsFailsTheCheck(t *testing.T) {
+	sc := newScript(Crowded.Scaled(0.01), 1, 0, 1)
+	require.NoError(t, sc.check(0, sc.final))
+	assert.Error(t, sc.check(0, sc.final[1:]))
+	assert.Error(t, sc.check(0, append([]object{{Name: "stranger"}}, sc.final...)))
+	assert.Error(t, sc.check(0, append([]object{sc.Objects[0]}, sc.final[1:]...)))
+}

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"time"
+
+	"github.com/farcall/farcall/bench/internal/arena"
+	"github.com/farcall/farcall/bench/internal/enet"
+	"github.com/farcall/farcall/bench/internal/harness"
+	"github.com/farcall/farcall/bench/internal/stack"
+	"github.com/farcall/farcall/bench/internal/work"
+)
+
+const ours = "farcall"
+
+var (
+	grpc   stack.GRPC
+	netRPC stack.NetRPC
+	drpc   stack.DRPC
+)
+
+// rows returns every benchmark, in the order of the report.
+func rows() []harness.Row {
+	return []harness.Row{
+		invoke(), concurrent(), oneWay(), fanout(), bulk(), idle(),
+		loss("loss", "Delivery at 60 Hz, 50 ms round trip, 5% loss", 0, versus("quic-go", 0.5), versus("kcp-go", 0.5)),
+		loss("loss-bursts", "The same loss in 30 ms bursts", 30*time.Millisecond, absolute(130)),
+		arenaTick(), arenaBytes(),
+	}
+}
+
+func invoke() harness.Row {
+	return row("invoke", "Add(1, 2), one caller",
+		metrics(lower(work.P50, "µs", versus("grpc-go", 0.8)), lower(work.P99, "µs"), lower(work.Allocs, "per call")),
+		by("grpc-go", work.Latency(grpc)),
+		by("net-rpc", work.Latency(netRPC)),
+		by("drpc", work.Latency(drpc)),
+		by("quic-go", work.Latency(stack.QUIC)),
+		by("kcp-go", work.Latency(stack.KCP)),
+		by("enet", enet.Latency),
+		by("pion-sctp", work.Latency(stack.SCTP)),
+		by("udp", work.Latency(stack.UDP)))
+}
+
+func concurrent() harness.Row {
+	const callers = 64
+	return row("concurrent", "Add, 64 callers on one connection",
+		perCall(15, versus("grpc-go", 6), versus("net-rpc", 1), versus("drpc", 1), versus("drpc-pool", 1)),
+		by("grpc-go", work.Concurrent(grpc, callers)),
+		by("net-rpc", work.Concurrent(netRPC, callers)),
+		by("drpc", work.Concurrent(drpc, callers)),
+		by("drpc-pool", work.Concurrent(stack.DRPC{Pool: callers}, callers)))
+}
+
+func oneWay() harness.Row {
+	return row("oneway", "One-way reliable calls with one int",
+		perCall(2, versus("enet", 1)),
+		by("enet", enet.OneWay),
+		by("grpc-go", work.OneWay(grpc.Numbers)),
+		by("drpc", work.OneWay(drpc.Numbers)),
+		by("quic-go", work.OneWay(stack.QUIC.Numbers)),
+		by("kcp-go", work.OneWay(stack.KCPBatched.Numbers)))
+}
+
+func perCall(allocations float64, rate ...harness.Target) []harness.Metric {
+	return metrics(higher(work.Rate, "calls/s", rate...), lower(work.Allocs, "per call", absolute(allocations)), lower(work.CPU, "µs per call"))
+}
+
+func fanout() harness.Row {
+	return row("fanout", "1,000 connections at 30 Hz, 400 bytes out and 20 back",
+		perMessage(versus("udp", 1.6)),
+		by("udp", work.Fanout(stack.UDPStar, 1000)),
+		by("quic-go", work.Fanout(stack.QUICStar, 1000)))
+}
+
+func perMessage(cpu harness.Target) []harness.Metric {
+	return metrics(lower(work.CPU, "µs per message", cpu), lower(work.Allocs, "per message"), higher(work.Delivered, "%"))
+}
+
+func bulk() harness.Row {
+	const size = 1 << 20
+	return row("bulk", "1 MiB arguments",
+		metrics(higher(work.Throughput, "MB/s", versus("pion-sctp", 0.8)), lower(work.CPU, "ms per message"), lower(work.Allocated, "MB per message")),
+		by("pion-sctp", work.Bulk(stack.SCTP.Blobs, size)),
+		by("grpc-go", work.Bulk(grpc.Blobs, size)),
+		by("net-rpc", work.Bulk(netRPC.Blobs, size)),
+		by("drpc", work.Bulk(drpc.Blobs, size)),
+		by("quic-go", work.Bulk(stack.QUIC.Blobs, size)),
+		by("kcp-go", work.Bulk(stack.KCPBatched.Blobs, size)))
+}
+
+func idle() harness.Row {
+	const conns = 5000
+	return row("idle", "A server's idle connection, with 5,000 open",
+		metrics(lower(work.Memory, "KB", absolute(96)), lower(work.Goroutines, "", absolute(6)), lower(work.CPU, "µs per second")),
+		by("grpc-go", work.Idle(grpc, conns)),
+		by("net-rpc", work.Idle(netRPC, conns)),
+		by("drpc", work.Idle(drpc, conns)),
+		by("quic-go", work.Idle(stack.QUIC, conns)))
+}
+
+func loss(name, title string, burst time.Duration, p99 ...harness.Target) harness.Row {
+	return row(name, title,
+		metrics(lower(work.P99, "ms", p99...), lower(work.P50, "ms"), lower(work.Wire, "bytes per message")),
+		by("quic-go", work.Loss(stack.QUIC.BlobsOver, burst)),
+		by("kcp-go", work.Loss(stack.KCP.BlobsOver, burst)),
+		by("kcp-go-fec", work.Loss(stack.KCPWithFEC.BlobsOver, burst)),
+		by("pion-sctp", work.Loss(stack.SCTP.BlobsOver, burst)))
+}
+
+func arenaTick() harness.Row {
+	return row("arena", "Replicating 10,000 objects to 1,000 clients",
+		metrics(
+			lower(work.CPU, "ms per tick", versus("colyseus", 0.1), harness.Target{Subject: "farcall-grid", Rival: "colyseus", Bound: 0.2}),
+			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7))),
+		by("colyseus", arena.Colyseus(arena.Standard, true)),
+		by("colyseus-float32", arena.Colyseus(arena.Standard, false)))
+}
+
+func arenaBytes() harness.Row {
+	return row("arena-bytes", "2,000 objects, all moving, seen by 50 clients",
+		metrics(lower(arena.Payload, "bytes per update")),
+		by("colyseus", arena.Colyseus(arena.Crowded, true)),
+		by("colyseus-float32", arena.Colyseus(arena.Crowded, false)))
+}
+
+func row(name, title string, metrics []harness.Metric, contenders ...harness.Contender) harness.Row {
+	return harness.Row{Name: name, Title: title, Metrics: metrics, Contenders: contenders}
+}
+
+func by(name string, b harness.Benchmark) harness.Contender {
+	return harness.Contender{Name: name, Benchmark: b}
+}
+
+func metrics(m ...harness.Metric) []harness.Metric { return m }
+
+func lower(name, unit string, targets ...harness.Target) harness.Metric {
+	return harness.Metric{Name: name, Unit: unit, Targets: targets}
+}
+
+func higher(name, unit string, targets ...harness.Target) harness.Metric {
+	return harness.Metric{Name: name, Unit: unit, Targets: targets, HigherIsBetter: true}
+}
+
+func versus(rival string, factor float64) harness.Target {
+	return harness.Target{Subject: ours, Rival: rival, Bound: factor}
+}
+
+func absolute(bound float64) harness.Target { return harness.Target{Subject: ours, Bound: bound} }
