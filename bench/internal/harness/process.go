@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"cmp"
 	"context"
+	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,12 +38,14 @@ type verdict struct {
 	Skipped bool
 }
 
-// A Pipe carries JSON values between a process and its child. It is for one
+// A Pipe carries gob values between a process and its child. It is for one
 // goroutine at a time.
 type Pipe struct {
-	in  *json.Decoder
-	out *json.Encoder
+	in  *gob.Decoder
+	out *gob.Encoder
 }
+
+func newPipe(r io.Reader, w io.Writer) *Pipe { return &Pipe{gob.NewDecoder(r), gob.NewEncoder(w)} }
 
 // Send sends v.
 func (p *Pipe) Send(v any) error { return p.out.Encode(v) }
@@ -78,7 +82,7 @@ func start(ctx context.Context, j job) (*exec.Cmd, *Pipe, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return cmd, &Pipe{json.NewDecoder(stdout), json.NewEncoder(stdin)}, cmd.Start()
+	return cmd, newPipe(stdout, stdin), cmd.Start()
 }
 
 // sample runs j in a child and returns its result.
@@ -95,8 +99,8 @@ func sample(ctx context.Context, j job) (Result, error) {
 	}
 	var v verdict
 	readErr := pipe.Receive(&v)
-	if err := errors.Join(readErr, cmd.Wait()); err != nil {
-		return nil, fmt.Errorf("no result: %w", errors.Join(ctx.Err(), err))
+	if err := cmp.Or(cmd.Wait(), readErr); err != nil {
+		return nil, fmt.Errorf("no result: %w", cmp.Or(ctx.Err(), err))
 	}
 	switch {
 	case v.Skipped:
@@ -139,7 +143,7 @@ func (r *Run) do(b Benchmark) {
 		os.Exit(1)
 	}()
 	if r.job.Remote {
-		r.finish(nil, b.Remote(&Pipe{json.NewDecoder(fromParent), json.NewEncoder(os.Stdout)}))
+		r.finish(nil, b.Remote(newPipe(fromParent, os.Stdout)))
 	}
 
 	r.Round, r.Duration, r.Brief = r.job.Round, r.job.Duration, r.job.Brief
@@ -189,7 +193,7 @@ func (r *Run) finish(result Result, err error) {
 	if err != nil {
 		v = verdict{Err: err.Error(), Skipped: errors.Is(err, ErrSkipped)}
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(v); err != nil {
+	if err := gob.NewEncoder(os.Stdout).Encode(v); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
