@@ -1,0 +1,97 @@
+package peer
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"runtime/debug"
+
+	"github.com/farcall/farcall/peer/internal/handshake"
+)
+
+// An Applicant is a dialler that wants to be admitted.
+type Applicant struct {
+	// Addr is its address, at which it has proved that it can receive.
+	Addr net.Addr
+	// Credentials is what it passed to [Credentials].
+	Credentials string
+	// Version is its [Config.Version].
+	Version string
+	// Certificates is its verified chain, leaf first, if [Config.ClientCAs] is set.
+	Certificates []*x509.Certificate
+}
+
+// An AdmitFunc decides whether a dialler may connect. The identity that it
+// returns becomes [Conn.Identity]. The text of an error goes to the dialler as
+// the reason, whose Dial fails with [ErrBadCredentials], or with [ErrFull],
+// [ErrBanned], [ErrWrongVersion] or [ErrNotAccepting] if the error wraps one.
+//
+// It runs on a goroutine of its own for each dialler, even if the handler is
+// polled. It may block until ctx ends.
+type AdmitFunc func(ctx context.Context, a Applicant) (identity any, err error)
+
+// Password admits the diallers whose [Credentials] are the password.
+func Password(password string) AdmitFunc {
+	want := sha256.Sum256([]byte(password))
+	return func(_ context.Context, a Applicant) (any, error) {
+		if got := sha256.Sum256([]byte(a.Credentials)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return nil, ErrBadCredentials
+		}
+		return nil, nil
+	}
+}
+
+// admit makes every check of a hello that does not need the peer's lock.
+func (p *Peer) admit(ctx context.Context, c *Conn, hello *handshake.Hello, chain [][]byte) (identity any, err error) {
+	if hello.Version() == 0 {
+		return nil, &CloseError{Err: ErrWrongVersion, Reason: fmt.Sprintf("the listener speaks wire versions %d to %d, the dialler %d to %d",
+			handshake.OldestVersion, handshake.NewestVersion, hello.Oldest, hello.Newest)}
+	}
+	if p.cfg.Version != "" && hello.AppVersion != p.cfg.Version {
+		return nil, &CloseError{Err: ErrWrongVersion, Reason: "the listener's version is " + p.cfg.Version}
+	}
+	a := Applicant{Addr: c.RemoteAddr(), Credentials: hello.Credentials, Version: hello.AppVersion}
+	if p.cfg.ClientCAs != nil {
+		a.Certificates, err = verifyChain(chain, x509.VerifyOptions{
+			Roots: p.cfg.ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		})
+		if err != nil {
+			return nil, fmt.Errorf("client certificate: %w", err)
+		}
+	}
+	if p.cfg.Admit == nil {
+		return nil, nil
+	}
+	return p.runAdmit(ctx, a)
+}
+
+// runAdmit runs the hook where neither a panic nor a hang can harm the peer.
+func (p *Peer) runAdmit(ctx context.Context, a Applicant) (any, error) {
+	select {
+	case p.admitting <- struct{}{}:
+	default:
+		return nil, &CloseError{Err: ErrFull, Reason: "too many admissions are in progress"}
+	}
+	var identity any
+	err := error(&CloseError{Err: ErrNotAccepting, Reason: "admission failed"})
+	done := make(chan struct{})
+	go func() {
+		defer func() {
+			if v := recover(); v != nil {
+				p.cfg.Logger.Error("farcall: Admit panicked", "panic", fmt.Sprint(v), "stack", string(debug.Stack()))
+			}
+			<-p.admitting
+			close(done)
+		}()
+		identity, err = p.cfg.Admit(ctx, a)
+	}()
+	select {
+	case <-done:
+		return identity, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,180 @@
+package peer
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// LoadOrCreateCertificate reads a certificate and its key from one PEM file. If
+// there is no such file, it makes a self-signed certificate and saves it there,
+// readable by its owner only. It never overwrites a file.
+func LoadOrCreateCertificate(path string) (*tls.Certificate, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = createCertificate(path); err == nil {
+			data, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("peer: certificate %q: %w", path, err)
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	cert, err := tls.X509KeyPair(data, data)
+	if err != nil {
+		return nil, fmt.Errorf("peer: certificate %q: want a certificate and its key, in PEM: %w", path, err)
+	}
+	return &cert, nil
+}
+
+// createCertificate makes the file appear whole, or leaves one that another process made first.
+func createCertificate(path string) error {
+	cert, err := selfSigned()
+	if err != nil {
+		return err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(path), ".certificate-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(tmp.Name()) }()
+	if err := errors.Join(
+		pem.Encode(tmp, &pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
+		pem.Encode(tmp, &pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+		tmp.Sync(), tmp.Close(),
+	); err != nil {
+		return err
+	}
+	if err := os.Link(tmp.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return os.Rename(tmp.Name(), path) // the file system has no hard links
+}
+
+func selfSigned() (*tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("peer: making a key: %w", err)
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "farcall"},
+		NotBefore:   time.Unix(0, 0),
+		NotAfter:    time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC), // RFC 5280's "never"
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, fmt.Errorf("peer: making a certificate: %w", err)
+	}
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, nil
+}
+
+// Fingerprint returns the [Peer.Fingerprint] of a peer with the certificate.
+// It depends on the key alone, so it survives a renewal that keeps the key.
+func Fingerprint(cert *tls.Certificate) (string, error) {
+	sum, err := fingerprintOf(cert)
+	if err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(sum[:]), nil
+}
+
+func fingerprintOf(cert *tls.Certificate) (sum [sha256.Size]byte, err error) {
+	if cert == nil || len(cert.Certificate) == 0 {
+		return sum, errors.New("peer: the certificate is empty")
+	}
+	if _, ok := cert.PrivateKey.(crypto.Signer); !ok {
+		return sum, errors.New("peer: the certificate has no private key")
+	}
+	return keyHash(cert.Certificate[0])
+}
+
+func keyHash(der []byte) (sum [sha256.Size]byte, err error) {
+	leaf, err := x509.ParseCertificate(der)
+	if err != nil {
+		return sum, fmt.Errorf("peer: %w", err)
+	}
+	return sha256.Sum256(leaf.RawSubjectPublicKeyInfo), nil
+}
+
+// secretOf returns a secret that is the same whenever the key is, unless the
+// key is in hardware and cannot be read.
+func secretOf(cert *tls.Certificate) []byte {
+	if key, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey); err == nil {
+		return key
+	}
+	return []byte(rand.Text())
+}
+
+func (p *Peer) verifyListener(chain [][]byte, pin []byte, name string) error {
+	if len(chain) == 0 {
+		return fmt.Errorf("%w: the listener showed none", ErrUntrusted)
+	}
+	sum, err := keyHash(chain[0])
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w: %w", ErrUntrusted, err)
+	case pin != nil && !bytes.Equal(pin, sum[:]):
+		return fmt.Errorf("%w: the listener's is %x. If it has a new key, get its fingerprint from a source that you trust; "+
+			"a listener keeps one key across restarts with LoadOrCreateCertificate", ErrWrongFingerprint, sum)
+	case pin != nil || p.cfg.InsecureSkipVerify:
+		return nil
+	case name == "":
+		err = errors.New("the address has no host name to verify")
+	default:
+		_, err = verifyChain(chain, x509.VerifyOptions{Roots: p.cfg.RootCAs, DNSName: name})
+	}
+	if err != nil {
+		return fmt.Errorf(`%w: %w. Dial "host:port#fingerprint" with the listener's Fingerprint (this one's is %x), `+
+			"or put its CA in Config.RootCAs, or, for tests only, set Config.InsecureSkipVerify", ErrUntrusted, quoted{err}, sum)
+	}
+	return nil
+}
+
+// quoted is an error whose text holds names that the other end chose.
+type quoted struct{ error }
+
+func (q quoted) Error() string { return fmt.Sprintf("%q", q.error.Error()) }
+func (q quoted) Unwrap() error { return q.error }
+
+// verifyChain returns a verified chain, leaf first.
+func verifyChain(chain [][]byte, opts x509.VerifyOptions) ([]*x509.Certificate, error) {
+	certs, err := x509.ParseCertificates(bytes.Join(chain, nil))
+	if err != nil {
+		return nil, err
+	}
+	if len(certs) == 0 || len(certs) != len(chain) {
+		return nil, errors.New("none was shown")
+	}
+	opts.Intermediates = x509.NewCertPool()
+	for _, cert := range certs[1:] {
+		opts.Intermediates.AddCert(cert)
+	}
+	chains, err := certs[0].Verify(opts)
+	if err != nil {
+		return nil, err
+	}
+	return chains[0], nil
+}

@@ -1,0 +1,271 @@
+package peer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/farcall/farcall/peer/internal/handshake"
+)
+
+// A DialOption changes one [Peer.Dial].
+type DialOption func(*dialOptions)
+
+type dialOptions struct{ credentials, serverName string }
+
+// Credentials gives the listener's [Config.Admit] a password or token of up to
+// 8 KiB. It is sent encrypted, and only once the listener has been verified.
+func Credentials(secret string) DialOption { return func(o *dialOptions) { o.credentials = secret } }
+
+// ServerName is the name that the listener's certificate must have, when it is
+// dialled without a fingerprint. The default is the host in the address.
+func ServerName(name string) DialOption { return func(o *dialOptions) { o.serverName = name } }
+
+// errRetry says that the listener has forgotten the attempt.
+var errRetry = errors.New("start again")
+
+// Dial connects to addr, which is "host:port" or "host:port#fingerprint". It
+// gives up when ctx ends or [Config.HandshakeTimeout] has passed; once it has
+// returned, ctx does not matter to the connection.
+func (p *Peer) Dial(ctx context.Context, addr string, opts ...DialOption) (*Conn, error) {
+	c, err := p.dial(ctx, addr, opts)
+	if err != nil {
+		return nil, fmt.Errorf("peer: dial %q: %w", addr, err)
+	}
+	return c, nil
+}
+
+func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn, error) {
+	d := dialler{peer: p}
+	var err error
+	if d.address, err = parseAddress(addr); err != nil {
+		return nil, err
+	}
+	for _, opt := range opts {
+		opt(&d.dialOptions)
+	}
+	if len(d.credentials) > handshake.MaxCredentials {
+		return nil, fmt.Errorf("the credentials have %d bytes; the limit is %d", len(d.credentials), handshake.MaxCredentials)
+	}
+
+	attempt, cancel := p.whileOpening(ctx, p.cfg.HandshakeTimeout)
+	defer cancel()
+	if d.candidates, err = d.resolve(attempt); err != nil {
+		return nil, err
+	}
+	for {
+		c, err := d.attempt(attempt)
+		switch {
+		case err == nil:
+			return c, nil
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+			return nil, fmt.Errorf("%w: %w", ErrNoAnswer, ctx.Err())
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case errors.Is(err, ErrNoAnswer) && d.writeErr != nil:
+			return nil, fmt.Errorf("%w: %w", err, d.writeErr)
+		case !errors.Is(err, errRetry):
+			return nil, err
+		}
+	}
+}
+
+// whileOpening returns a context that also ends, with ErrNoAnswer or ErrClosed,
+// after the timeout or when the peer stops.
+func (p *Peer) whileOpening(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(p.opening, func() { cancel(ErrClosed) })
+	ctx, stopTimer := context.WithTimeoutCause(ctx, timeout, ErrNoAnswer)
+	return ctx, func() {
+		stop()
+		stopTimer()
+		cancel(nil)
+	}
+}
+
+// A dialler makes the attempts of one Dial.
+type dialler struct {
+	peer *Peer
+	address
+	dialOptions
+	candidates []netip.AddrPort
+	writeErr   error // why the latest knock could not be sent
+}
+
+// A route is what the stateless exchange yields.
+type route struct {
+	remote netip.AddrPort
+	cookie handshake.Cookie
+}
+
+func (d *dialler) attempt(ctx context.Context) (c *Conn, err error) {
+	p := d.peer
+	p.mu.Lock()
+	if p.opening.Err() != nil {
+		p.mu.Unlock()
+		return nil, ErrClosed
+	}
+	id := p.reserveID()
+	p.running.Add(1)
+	p.mu.Unlock()
+	defer p.running.Done()
+	nonce := random()<<32 | uint64(id)
+
+	c, err = d.exchangeKeys(ctx, nonce)
+	if err != nil {
+		p.forget(id)
+		return nil, err
+	}
+	hello := handshake.Hello{
+		Oldest: handshake.OldestVersion, Newest: handshake.NewestVersion, Instance: p.instance,
+		AppVersion: p.cfg.Version, Credentials: d.credentials, Terms: c.terms(),
+	}
+	for _, notice := range hello.Notices() {
+		c.link.Announce(notice)
+	}
+	select {
+	case welcome := <-c.welcome:
+		err = c.establish(welcome.Terms, func() error {
+			c.setRenewal(handshake.Renewal{Token: welcome.Token})
+			return nil
+		})
+	case <-c.ended:
+		if len(c.welcome) > 0 { // admitted, and closed at once: what it sent first is still due
+			err = c.establish((<-c.welcome).Terms, func() error { return nil })
+		} else if err = c.cause; errors.Is(err, ErrTimeout) {
+			err = ErrNoAnswer
+		}
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		c.end(&CloseError{Err: ErrClosed}, abruptly)
+		p.running.Go(c.teardown)
+		return nil, err
+	}
+	c.start()
+	return c, nil
+}
+
+// exchangeKeys returns a connection that has its keys, and has not said hello.
+func (d *dialler) exchangeKeys(ctx context.Context, nonce uint64) (*Conn, error) {
+	p := d.peer
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+
+	var r route
+	exchange := handshake.NewExchange(func(records []byte) {
+		p.send(&handshake.Packet{Kind: handshake.ClientFlight, Nonce: nonce, Cookie: r.cookie, Body: records}, r.remote)
+	})
+	defer exchange.Close()
+	routes, remoteID := make(chan route, 1), make(chan uint32, 1)
+	defer p.await(nonce, func(in *handshake.Packet, from netip.AddrPort) {
+		switch in.Kind {
+		case handshake.Challenge:
+			if !slices.Contains(d.candidates, from) {
+				from = d.candidates[0] // a listener with several addresses may answer from another
+			}
+			offer(routes, route{from, in.Cookie})
+		case handshake.ServerFlight:
+			offer(remoteID, in.ConnID)
+			exchange.Feed(in.Body)
+		case handshake.Refusal:
+			if in.Code == handshake.CodeRetry {
+				fail(errRetry)
+			} else {
+				fail(errorOf(handshake.Goodbye{Code: in.Code}, false))
+			}
+		default:
+		}
+	})()
+
+	r, ok := ask(ctx, d.sendAll(&handshake.Packet{Kind: handshake.Knock, Nonce: nonce}), routes)
+	if !ok {
+		return nil, context.Cause(ctx)
+	}
+	verdict := make(chan error, 1)
+	result, err := exchange.Client(ctx, p.cfg.Certificate, func(chain [][]byte) error {
+		err := p.verifyListener(chain, d.fingerprint, cmp.Or(d.serverName, d.host))
+		offer(verdict, err)
+		return err
+	})
+	if len(verdict) > 0 {
+		err = cmp.Or(<-verdict, err)
+	} else if err == nil {
+		err = ErrUntrusted
+	}
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return p.newConn(result.Keys, uint32(nonce), <-remoteID, r.remote, true)
+}
+
+// sendAll returns a function that sends a packet to every candidate.
+func (d *dialler) sendAll(packet *handshake.Packet) func() {
+	encoded := packet.Append(nil)
+	return func() {
+		sent := false
+		for _, to := range d.candidates {
+			d.writeErr = d.peer.socket.Write(encoded, to)
+			sent = sent || d.writeErr == nil
+		}
+		if sent {
+			d.writeErr = nil
+		}
+	}
+}
+
+// ask calls send until there is an answer, or ctx ends.
+func ask[T any](ctx context.Context, send func(), answers <-chan T) (answer T, ok bool) {
+	resend := time.NewTicker(handshake.ResendInterval)
+	defer resend.Stop()
+	for ctx.Err() == nil {
+		send()
+		select {
+		case answer = <-answers:
+			return answer, true
+		case <-resend.C:
+		case <-ctx.Done():
+		}
+	}
+	return answer, false
+}
+
+// offer sends v if ch has room.
+func offer[T any](ch chan<- T, v T) {
+	select {
+	case ch <- v:
+	default:
+	}
+}
+
+const (
+	minRedialWait = 250 * time.Millisecond
+	maxRedialWait = 15 * time.Second
+)
+
+// Redial is like [Peer.Dial], but tries again until ctx ends, after waits that
+// grow from a quarter of a second to 15 s. It tries again only where time can
+// help: no answer, a listener that is full or shutting down, a failed look-up.
+func (p *Peer) Redial(ctx context.Context, addr string, opts ...DialOption) (*Conn, error) {
+	for wait := minRedialWait; ; wait = min(2*wait, maxRedialWait) {
+		c, err := p.Dial(ctx, addr, opts...)
+		_, lookup := errors.AsType[*net.DNSError](err)
+		passing := lookup || errors.Is(err, ErrNoAnswer) || errors.Is(err, ErrFull) || errors.Is(err, ErrNotAccepting)
+		if !passing || ctx.Err() != nil {
+			return c, err
+		}
+		select {
+		case <-time.After(wait/2 + rand.N(wait/2)): // spread out the clients of a server that went down
+		case <-p.opening.Done():
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: %w", err, ctx.Err())
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package peer
+
+import "time"
+
+// Stats is a snapshot of a connection. Counts run from its start.
+type Stats struct {
+	// RTT is the smoothed round-trip time, and Jitter the mean difference between
+	// one round trip and the next.
+	RTT, Jitter time.Duration
+	// Loss is the fraction of the last few hundred packets sent that were lost.
+	Loss float64
+	// SendRate is the bytes a second that congestion control allows now.
+	SendRate float64
+
+	// Bytes are UDP payloads, with our headers and encryption.
+	BytesSent, BytesReceived     uint64
+	PacketsSent, PacketsReceived uint64
+	PacketsLost                  uint64 // of those sent
+	// Resends counts packets of reliable data sent again because it seemed lost,
+	// and Repeats the bundles sent again unasked; see [Config.DisableRepeats].
+	Resends, Repeats uint64
+	// Expired counts unreliable messages that waited too long to be sent, and
+	// Shed those that arrived when their channel had no room.
+	Expired, Shed uint64
+
+	// SendQueue is the bytes that wait to be sent, InFlight those that wait for
+	// an acknowledgement, and ReceiveQueue those that wait for the handler.
+	SendQueue, InFlight, ReceiveQueue int
+}
+
+// Stats returns the connection's figures.
+func (c *Conn) Stats() Stats {
+	l, queued := c.link.Stats(), c.sender.Depths()
+	return Stats{
+		RTT: l.RTT, Jitter: l.Jitter, Loss: l.Loss,
+		SendRate:  float64(l.Window) / max(l.RTT, time.Millisecond).Seconds(),
+		BytesSent: l.BytesSent, BytesReceived: l.BytesReceived,
+		PacketsSent: l.PacketsSent, PacketsReceived: l.PacketsReceived, PacketsLost: l.PacketsLost,
+		Resends: l.Resends, Repeats: l.Repeats,
+		Expired: queued.Expired, Shed: c.frames.Shed(),
+		SendQueue: queued.Channels + queued.Control, InFlight: l.InFlight, ReceiveQueue: c.frames.Held(),
+	}
+}
+
+// Room returns the bytes that congestion control would carry in one round trip,
+// less those that are queued. A sender that can choose how much to send keeps
+// its latency low by staying within it. It may be negative.
+func (c *Conn) Room() int {
+	queued := c.sender.Depths()
+	return c.link.Window() - queued.Channels - queued.Control
+}
