@@ -10,12 +10,19 @@ import (
 	"github.com/farcall/farcall/bench/internal/work"
 )
 
-const ours = "farcall"
+const (
+	ours  = "farcall"
+	tenth = "farcall-tenth" // with a tenth of the work, to see how costs grow
+
+	// linear bounds the growth of a cost per unit of work: none, with a fifth for noise.
+	linear = 1.2
+)
 
 var (
-	grpc   stack.GRPC
-	netRPC stack.NetRPC
-	drpc   stack.DRPC
+	farcall stack.Farcall
+	grpc    stack.GRPC
+	netRPC  stack.NetRPC
+	drpc    stack.DRPC
 )
 
 // rows returns every benchmark, in the order of the report.
@@ -25,12 +32,14 @@ func rows() []harness.Row {
 		loss("loss", "Delivery at 60 Hz, 50 ms round trip, 5% loss", 0, versus("quic-go", 0.5), versus("kcp-go", 0.5)),
 		loss("loss-bursts", "The same loss in 30 ms bursts", 30*time.Millisecond, absolute(130)),
 		arenaTick(), arenaBytes(),
+		growConns(), growIdle(), growSize(),
 	}
 }
 
 func invoke() harness.Row {
 	return row("invoke", "Add(1, 2), one caller",
 		metrics(lower(work.P50, "µs", versus("grpc-go", 0.8)), lower(work.P99, "µs"), lower(work.Allocs, "per call")),
+		by(ours, work.Latency(farcall)),
 		by("grpc-go", work.Latency(grpc)),
 		by("net-rpc", work.Latency(netRPC)),
 		by("drpc", work.Latency(drpc)),
@@ -45,6 +54,7 @@ func concurrent() harness.Row {
 	const callers = 64
 	return row("concurrent", "Add, 64 callers on one connection",
 		perCall(15, versus("grpc-go", 6), versus("net-rpc", 1), versus("drpc", 1), versus("drpc-pool", 1)),
+		by(ours, work.Concurrent(farcall, callers)),
 		by("grpc-go", work.Concurrent(grpc, callers)),
 		by("net-rpc", work.Concurrent(netRPC, callers)),
 		by("drpc", work.Concurrent(drpc, callers)),
@@ -54,6 +64,7 @@ func concurrent() harness.Row {
 func oneWay() harness.Row {
 	return row("oneway", "One-way reliable calls with one int",
 		perCall(2, versus("enet", 1)),
+		by(ours, work.OneWay(farcall.Numbers)),
 		by("enet", enet.OneWay),
 		by("grpc-go", work.OneWay(grpc.Numbers)),
 		by("drpc", work.OneWay(drpc.Numbers)),
@@ -68,6 +79,7 @@ func perCall(allocations float64, rate ...harness.Target) []harness.Metric {
 func fanout() harness.Row {
 	return row("fanout", "1,000 connections at 30 Hz, 400 bytes out and 20 back",
 		perMessage(versus("udp", 1.6)),
+		by(ours, work.Fanout(farcall.Star, 1000)),
 		by("udp", work.Fanout(stack.UDPStar, 1000)),
 		by("quic-go", work.Fanout(stack.QUICStar, 1000)))
 }
@@ -80,6 +92,7 @@ func bulk() harness.Row {
 	const size = 1 << 20
 	return row("bulk", "1 MiB arguments",
 		metrics(higher(work.Throughput, "MB/s", versus("pion-sctp", 0.8)), lower(work.CPU, "ms per message"), lower(work.Allocated, "MB per message")),
+		by(ours, work.Bulk(farcall.Blobs, size)),
 		by("pion-sctp", work.Bulk(stack.SCTP.Blobs, size)),
 		by("grpc-go", work.Bulk(grpc.Blobs, size)),
 		by("net-rpc", work.Bulk(netRPC.Blobs, size)),
@@ -92,6 +105,7 @@ func idle() harness.Row {
 	const conns = 5000
 	return row("idle", "A server's idle connection, with 5,000 open",
 		metrics(lower(work.Memory, "KB", absolute(96)), lower(work.Goroutines, "", absolute(6)), lower(work.CPU, "µs per second")),
+		by(ours, work.Idle(farcall, conns)),
 		by("grpc-go", work.Idle(grpc, conns)),
 		by("net-rpc", work.Idle(netRPC, conns)),
 		by("drpc", work.Idle(drpc, conns)),
@@ -101,6 +115,7 @@ func idle() harness.Row {
 func loss(name, title string, burst time.Duration, p99 ...harness.Target) harness.Row {
 	return row(name, title,
 		metrics(lower(work.P99, "ms", p99...), lower(work.P50, "ms"), lower(work.Wire, "bytes per message")),
+		by(ours, work.Loss(farcall.BlobsOver, burst)),
 		by("quic-go", work.Loss(stack.QUIC.BlobsOver, burst)),
 		by("kcp-go", work.Loss(stack.KCP.BlobsOver, burst)),
 		by("kcp-go-fec", work.Loss(stack.KCPWithFEC.BlobsOver, burst)),
@@ -121,6 +136,27 @@ func arenaBytes() harness.Row {
 		metrics(lower(arena.Payload, "bytes per update")),
 		by("colyseus", arena.Colyseus(arena.Crowded, true)),
 		by("colyseus-float32", arena.Colyseus(arena.Crowded, false)))
+}
+
+func growConns() harness.Row {
+	return row("grow-conns", "Ten times the busy connections: 1,000 against 100",
+		perMessage(versus(tenth, linear)),
+		by(ours, work.Fanout(farcall.Star, 1000)),
+		by(tenth, work.Fanout(farcall.Star, 100)))
+}
+
+func growIdle() harness.Row {
+	return row("grow-idle", "Ten times the idle connections: 5,000 against 500",
+		metrics(lower(work.Memory, "KB each", versus(tenth, linear)), lower(work.CPU, "µs per second each", versus(tenth, linear))),
+		by(ours, work.Idle(farcall, 5000)),
+		by(tenth, work.Idle(farcall, 500)))
+}
+
+func growSize() harness.Row {
+	return row("grow-size", "Ten times the message size: 1 MB against 100 KB",
+		metrics(lower(work.CPU, "ms per message", versus(tenth, 10*linear)), lower(work.Allocated, "MB per message", versus(tenth, 10*linear))),
+		by(ours, work.Bulk(farcall.Blobs, 1_000_000)),
+		by(tenth, work.Bulk(farcall.Blobs, 100_000)))
 }
 
 func row(name, title string, metrics []harness.Metric, contenders ...harness.Contender) harness.Row {
