@@ -1,0 +1,144 @@
+package rpc3
+
+import (
+	"math"
+	"time"
+
+	"github.com/farcall/farcall/internal/fifo"
+	"github.com/farcall/farcall/peer"
+)
+
+var arrivalPool fifo.Pool[arrival]
+
+// A channel runs one channel's calls, one at a time. The session's lock guards it.
+type channel struct {
+	session *session
+	queue   fifo.Queue[arrival]
+	running bool        // a worker has it; never when polled
+	parked  *time.Timer // not nil while a rate limit holds the front call back
+	paid    bool        // the front call has been charged to the rate limits
+}
+
+// enqueue needs s.mu held.
+func (s *session) enqueue(a *arrival) {
+	if a.Control {
+		s.startNested(a)
+		return
+	}
+	c := s.channels[a.Channel]
+	if c == nil {
+		c = &channel{session: s, queue: arrivalPool.Queue()}
+		s.channels[a.Channel] = c
+	}
+	// A request with nothing to wait for needs no worker to bring it to its own.
+	if a.deadline != 0 && !s.rpc.cfg.Polled && !c.running && c.queue.Len() == 0 && s.greeted.Load() && !s.limited(a) {
+		s.startRequest(a)
+		return
+	}
+	c.queue.Push(*a)
+	c.wake(1)
+}
+
+// wake has calls run that have come, or have stopped waiting.
+func (c *channel) wake(calls int) {
+	s := c.session
+	switch {
+	case c.parked != nil || c.queue.Len() == 0:
+	case s.rpc.cfg.Polled:
+		s.rpc.polling.pushCalls(c, calls)
+	case !c.running && s.greeted.Load():
+		c.running = true
+		s.rpc.workers.Go(c)
+	}
+}
+
+// Run implements workers.Task.
+func (c *channel) Run() { c.run(math.MaxInt) }
+
+// run runs up to limit calls, and returns how many.
+func (c *channel) run(limit int) (ran int) {
+	s := c.session
+	x := execution{rpc: s.rpc, session: s}
+	s.mu.Lock()
+	for ; limit > 0 && c.queue.Len() > 0 && c.parked == nil; limit-- {
+		if s.ctx.Err() != nil && s.discards() {
+			c.discard()
+			break
+		}
+		if !c.paid && s.limited(c.queue.Front()) && !c.pay() {
+			continue
+		}
+		a := c.queue.Pop()
+		c.paid = false
+		if a.deadline != 0 && !s.rpc.cfg.Polled {
+			s.startRequest(&a)
+			continue
+		}
+		if a.deadline != 0 {
+			if q := s.admitRequest(&a); q != nil {
+				s.mu.Unlock()
+				q.Run()
+				s.mu.Lock()
+				ran++
+			}
+			continue
+		}
+		s.mu.Unlock()
+		x.call.Parse(a.Data)
+		x.binding = a.binding
+		if failure := x.runNow(s.ctx); failure != nil {
+			s.refuse(0, failure)
+		}
+		s.conn.Release(a.Message)
+		ran++
+		s.mu.Lock()
+		s.ending.progress++
+	}
+	c.running = false
+	s.finishIfDrained()
+	s.mu.Unlock()
+	return ran
+}
+
+// pay charges the front call to the rate limits, and reports whether it may run now.
+func (c *channel) pay() bool {
+	s, a := c.session, c.queue.Front()
+	wait, within := s.charge(a, a.Reliability.IsReliable())
+	switch {
+	case !within:
+		s.conn.Release(c.queue.Pop().Message)
+		return false
+	case wait > 0 && s.ctx.Err() != nil: // closing is no way around the limit
+		c.discard()
+		return false
+	case wait > 0:
+		c.paid = true
+		c.parked = time.AfterFunc(wait, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			c.parked = nil
+			c.wake(c.queue.Len())
+		})
+		return false
+	}
+	return true
+}
+
+func (c *channel) discard() {
+	if c.parked != nil {
+		c.parked.Stop()
+		c.parked = nil
+	}
+	for c.queue.Len() > 0 {
+		c.session.conn.Release(c.queue.Pop().Message)
+	}
+}
+
+// eachChannel yields the channels that have been used. It needs s.mu held.
+func (s *session) eachChannel(yield func(*channel) bool) {
+	for i := range peer.Channels {
+		if c := s.channels[i]; c != nil && !yield(c) {
+			return
+		}
+	}
+}

@@ -1,0 +1,210 @@
+package rpc3
+
+import (
+	"context"
+	"time"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/fifo"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/rpc3/internal/workers"
+)
+
+const (
+	// maxFailures bounds the other end's failure reports that wait for OnError.
+	maxFailures = 16 << 10
+	// After a connection has ended, OnDisconnect waits this long for each call that
+	// had arrived, and those that have not begun after lastCall are dropped.
+	callPatience = time.Second
+	lastCall     = 10 * time.Second
+)
+
+var eventPool fifo.Pool[func()]
+
+// events runs a connection's listeners and receipts, one at a time and in
+// order. The session's lock guards it.
+type events struct {
+	queue    fifo.Queue[func()]
+	running  bool
+	failures int
+}
+
+// post needs s.mu held.
+func (s *session) post(event func()) {
+	if s.rpc.cfg.Polled {
+		s.rpc.polling.push(workers.Func(event))
+		return
+	}
+	s.events.queue.Push(event)
+	if !s.events.running {
+		s.events.running = true
+		s.rpc.workers.Go(workers.Func(s.runEvents))
+	}
+}
+
+func (s *session) runEvents() {
+	s.mu.Lock()
+	for s.events.queue.Len() > 0 {
+		event := s.events.queue.Pop()
+		s.mu.Unlock()
+		event()
+		s.mu.Lock()
+	}
+	s.events.running = false
+	s.mu.Unlock()
+}
+
+func (s *session) connected() {
+	r := s.rpc
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !r.cfg.Polled && len(r.onConnect.all()) == 0 {
+		s.greeted.Store(true)
+		return
+	}
+	s.greeted.Store(r.cfg.Polled) // Poll keeps the order by itself
+	s.post(func() {
+		for _, fn := range r.onConnect.all() {
+			r.protect("an OnConnect listener", func() { (*fn)(s.conn) })
+		}
+		s.greet()
+	})
+}
+
+// greet lets the connection's calls run.
+func (s *session) greet() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.greeted.Swap(true) {
+		for c := range s.eachChannel {
+			c.wake(c.queue.Len())
+		}
+		for _, q := range s.requests.early {
+			s.rpc.start(q)
+		}
+		s.requests.early = nil
+	}
+}
+
+// invoking precedes a blocking request. If an OnConnect listener makes one, the
+// other end may need its own calls run before it can answer. A dialler's
+// request may well come from the goroutine that dialled, so there only nested
+// requests pass.
+func (s *session) invoking() {
+	if !s.greeted.Load() && !s.conn.Dialled() {
+		s.greet()
+	}
+}
+
+// failed takes the other end's report that a one-way call failed. It needs s.mu held.
+func (s *session) failed(failure *errors.Remote) {
+	if s.events.failures >= maxFailures {
+		s.rpc.log.warn("farcall: call failed, and too many wait for OnError", s.conn, "error", failure.Error())
+		return
+	}
+	s.events.failures++
+	s.post(func() {
+		s.mu.Lock()
+		s.events.failures--
+		s.mu.Unlock()
+		s.rpc.report(s.conn, failure)
+	})
+}
+
+// receipt adapts a user's receipt to the peer, which must not be held up.
+func (s *session) receipt(fn func(*peer.Conn, bool)) func(arrived bool) {
+	return func(arrived bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.post(func() { s.rpc.protect("a receipt", func() { fn(s.conn, arrived) }) })
+	}
+}
+
+// ending is the time between a connection's end and its OnDisconnect. The
+// session's lock guards it.
+type ending struct {
+	cause    error
+	progress uint64 // counts finished calls
+	watch    *time.Timer
+	reported bool
+}
+
+// Closed implements peer.Receiver.
+func (s *session) Closed(cause error) {
+	r := s.rpc
+	r.changeSessions(func() { r.sessions.Delete(s.conn) })
+	s.pending.failAll(closedBy(cause))
+	defer r.workers.Drop()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ending.cause = cause
+	for c := range s.eachChannel {
+		if c.parked != nil || s.discards() {
+			c.discard()
+		}
+	}
+	if r.cfg.Polled {
+		s.disconnected() // behind the calls in Poll's queue
+	} else if !s.drained() {
+		s.watch(s.ending.progress, s.now()+lastCall)
+	}
+	s.finishIfDrained()
+}
+
+// discards reports whether this end decided to close the connection, and so wants no more of its calls.
+func (s *session) discards() bool {
+	cause := context.Cause(s.ctx)
+	return !errors.Is(cause, peer.ErrClosedByRemote) && !errors.Is(cause, peer.ErrTimeout) && !errors.Is(cause, peer.ErrReset)
+}
+
+// watch needs s.mu held, as do the rest.
+func (s *session) watch(progress uint64, until time.Duration) {
+	s.ending.watch = time.AfterFunc(callPatience, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.ending.progress == progress || s.now() >= until {
+			s.disconnected()
+		}
+		if s.now() < until {
+			s.watch(s.ending.progress, until)
+			s.finishIfDrained()
+			return
+		}
+		for c := range s.eachChannel {
+			c.discard()
+		}
+		s.requests.waiting = arrivalPool.Queue()
+	})
+}
+
+func (s *session) drained() bool {
+	for c := range s.eachChannel {
+		if c.running || c.queue.Len() > 0 {
+			return false
+		}
+	}
+	return s.requests.running == 0
+}
+
+func (s *session) finishIfDrained() {
+	if s.ending.cause != nil && s.drained() {
+		if s.ending.watch != nil {
+			s.ending.watch.Stop()
+		}
+		s.disconnected()
+	}
+}
+
+func (s *session) disconnected() {
+	if s.ending.reported {
+		return
+	}
+	s.ending.reported = true
+	cause := s.ending.cause
+	s.post(func() {
+		for _, fn := range s.rpc.onDisconnect.all() {
+			s.rpc.protect("an OnDisconnect listener", func() { (*fn)(s.conn, cause) })
+		}
+	})
+}

@@ -1,0 +1,151 @@
+package rpc3
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/errors"
+)
+
+// A frame holds the parameters of one call of a function. Frames are reused, so
+// that a call allocates only what its arguments do.
+type frame struct {
+	fn       *function
+	in       []reflect.Value // every parameter, settable
+	pointers []any           // to each of in
+	decoder  codec.Decoder
+	loan     loan
+}
+
+func (f *function) frame() *frame {
+	if fr, ok := f.frames.Get().(*frame); ok {
+		return fr
+	}
+	fr := &frame{fn: f}
+	for t := range f.typ.Ins() {
+		p := reflect.New(t)
+		fr.in, fr.pointers = append(fr.in, p.Elem()), append(fr.pointers, p.Interface())
+	}
+	fr.decoder.AllowDeref, fr.decoder.Reserve = f.allowDeref, fr.loan.take
+	return fr
+}
+
+var emptyArray = codec.AppendArrayLen(nil, 0)
+
+func (fr *frame) release() {
+	for _, v := range fr.in {
+		v.SetZero()
+	}
+	_ = fr.decoder.Reset(emptyArray) // lets go of the message
+	fr.loan.repay()
+	fr.fn.frames.Put(fr)
+}
+
+// decode fills in the parameters that travel.
+func (fr *frame) decode(args []byte) error {
+	f, d := fr.fn, &fr.decoder
+	if err := d.Reset(args); err != nil {
+		return refuseArgument("arguments", err)
+	}
+	count, err := d.ArrayLen()
+	if err != nil {
+		return refuseArgument("arguments", err)
+	}
+	fixed, variadic := f.args, f.typ.IsVariadic()
+	if variadic {
+		fixed = fixed[:len(fixed)-1]
+	}
+	if count < len(fixed) || count > len(fixed) && !variadic {
+		want := fmt.Sprint(len(fixed))
+		if variadic {
+			want = "at least " + want
+		}
+		return refusef(errors.BadArguments, "wrong number of arguments: expected %s (%s), got %d",
+			want, strings.Join(f.describe().Params, ", "), count)
+	}
+	for n, i := range fixed {
+		if err := d.Decode(fr.pointers[i]); err != nil {
+			return refuseArgument(fmt.Sprint("argument ", n+1), err)
+		}
+	}
+	if count > len(fixed) {
+		return fr.decodeRest(len(fixed), count-len(fixed))
+	}
+	return nil
+}
+
+// decodeRest fills in the variadic parameter.
+func (fr *frame) decodeRest(before, count int) error {
+	d, rest := &fr.decoder, fr.in[len(fr.in)-1]
+	size := int64(count) * int64(rest.Type().Elem().Size())
+	if size > int64(d.MaxDecoded) {
+		return refusef(errors.BadArguments, "%d arguments of type %v take more than %d bytes", count, rest.Type().Elem(), d.MaxDecoded)
+	}
+	if size > freeMemory && !fr.loan.take(int(size)) {
+		return refusef(errors.Busy, "no memory for the arguments")
+	}
+	rest.Set(reflect.MakeSlice(rest.Type(), count, count))
+	for n := range count {
+		if err := d.DecodeValue(rest.Index(n)); err != nil {
+			return refuseArgument(fmt.Sprint("argument ", before+n+1), err)
+		}
+	}
+	return nil
+}
+
+// call calls the function. If reply is not nil, it appends the result to it.
+func (fr *frame) call(reply *buffer) error {
+	f := fr.fn
+	if f.direct != nil {
+		return f.direct(fr.pointers, reply)
+	}
+	var out []reflect.Value
+	if f.typ.IsVariadic() {
+		out = f.fn.CallSlice(fr.in)
+	} else {
+		out = f.fn.Call(fr.in)
+	}
+	if f.fails {
+		if err, _ := reflect.TypeAssert[error](out[len(out)-1]); err != nil {
+			return err
+		}
+	}
+	if f.result == nil || reply == nil {
+		return nil
+	}
+	var err error
+	reply.bytes, err = reply.encoder.AppendValue(reply.bytes, out[0])
+	return refuseResult(err)
+}
+
+// A directCall calls a handler without reflection. in points to its parameters.
+type directCall func(in []any, reply *buffer) error
+
+// directCallOf knows the signatures for which reflect.Value.Call would be a
+// large part of the work: no result, and at most one plain argument.
+func directCallOf(fn any) directCall {
+	if fn, ok := fn.(func()); ok {
+		return func([]any, *buffer) error { fn(); return nil }
+	}
+	for _, try := range [...]func(any) directCall{
+		directWith[int], directWith[int32], directWith[int64], directWith[uint32], directWith[uint64],
+		directWith[float32], directWith[float64], directWith[bool], directWith[string], directWith[[]byte],
+	} {
+		if call := try(fn); call != nil {
+			return call
+		}
+	}
+	return nil
+}
+
+func directWith[T any](fn any) directCall {
+	switch fn := fn.(type) {
+	case func(T):
+		return func(in []any, _ *buffer) error { fn(*in[0].(*T)); return nil }
+	case func(*Caller, T):
+		return func(in []any, _ *buffer) error { fn(*in[0].(**Caller), *in[1].(*T)); return nil }
+	}
+	return nil
+}

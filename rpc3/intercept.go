@@ -1,0 +1,97 @@
+package rpc3
+
+import (
+	"context"
+	"slices"
+
+	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/rpc3/internal/message"
+)
+
+// An Interceptor wraps calls, to log, measure, trace or refuse them. It passes a
+// call on with next, whose context must derive from ctx. Those added first are outermost.
+type Interceptor func(ctx context.Context, call *CallInfo, next func(context.Context) error) error
+
+// InterceptIncoming wraps every call of a registered name here, with its guards
+// and the decoding of its arguments. next runs the call at most once. An error
+// reaches the caller as a handler's would.
+func (r *RPC) InterceptIncoming(i Interceptor) (remove func()) { return r.incoming.add(i) }
+
+// InterceptOutgoing wraps every call made from here. For a request, next returns
+// with the reply, and calling it again sends the request again. For
+// [InvokeAsync], the interceptor runs on a goroutine of its own.
+func (r *RPC) InterceptOutgoing(i Interceptor) (remove func()) { return r.outgoing.add(i) }
+
+// CallInfo is a call as an [Interceptor] sees it, until that returns.
+type CallInfo struct {
+	Name string
+	// Conn is the sender of an incoming call, or an outgoing one's only
+	// recipient. It is nil for a local call, and for a one-way call to several.
+	Conn *peer.Conn
+	// Request says that the caller waits for a reply.
+	Request bool
+	// Size is the length of the encoded arguments.
+	Size int
+
+	rpc     *RPC
+	args    []byte
+	headers message.Headers
+}
+
+// Args decodes the arguments afresh, as if each parameter were of type any.
+func (c *CallInfo) Args() ([]any, error) {
+	d := codec.Decoder{AllowDeref: true} // harmless without Commit
+	c.rpc.decoder(&d)
+	var args []any
+	if err := d.Reset(c.args); err != nil {
+		return nil, err
+	}
+	return args, d.Decode(&args)
+}
+
+// Header returns a value that the sender's interceptor set, or "".
+func (c *CallInfo) Header(key string) string { return c.headers.Get(key) }
+
+// SetHeader attaches a value, such as a trace context, to an outgoing call. A
+// call's headers may take 4 KiB in all.
+func (c *CallInfo) SetHeader(key, value string) { c.headers = slices.Clip(c.headers).With(key, value) }
+
+func runChain(ctx context.Context, chain []*Interceptor, info *CallInfo, last func(context.Context) error) error {
+	if len(chain) == 0 {
+		return last(ctx)
+	}
+	return (*chain[0])(ctx, info, func(ctx context.Context) error { return runChain(ctx, chain[1:], info, last) })
+}
+
+// intercept takes x by value, so that calls with no interceptor keep theirs off the heap.
+func (x execution) intercept(ctx context.Context, e *entry, f *function, chain []*Interceptor) error { //nolint:gocritic // see above
+	info := &CallInfo{
+		Name: x.binding.name, Conn: x.conn(), Request: x.reply != nil, Size: len(x.call.Args),
+		rpc: x.rpc, args: x.call.Args, headers: x.call.Headers,
+	}
+	ran := false
+	return runChain(ctx, chain, info, func(ctx context.Context) error {
+		if ran {
+			return errors.New("an interceptor ran the call twice")
+		}
+		ran = true
+		return x.dispatch(ctx, e, f)
+	})
+}
+
+// intercept runs send inside the outgoing interceptors.
+func (o *outgoing) intercept(ctx context.Context, chain []*Interceptor, conn *peer.Conn, send func(context.Context) error) error {
+	args := o.args()
+	info := &CallInfo{Name: o.name, Conn: conn, Request: o.call.Has(message.Request), Size: len(args), rpc: o.rpc, args: args}
+	return runChain(ctx, chain, info, func(ctx context.Context) error {
+		if len(info.headers) > message.MaxHeaders {
+			return o.errorf("its headers take %d bytes, and the limit is %d", len(info.headers), message.MaxHeaders)
+		}
+		if o.call.Headers = info.headers; len(info.headers) > 0 {
+			o.call.Flags |= message.Headed
+		}
+		return send(ctx)
+	})
+}

@@ -1,0 +1,103 @@
+// Package names lets a small index stand for a function's name.
+//
+// The sender numbers names as it first uses them, once for all connections. A
+// name travels beside its index until the other end is known to have it.
+package names
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+)
+
+// A table is full at either limit. Later names always travel in full.
+const (
+	MaxIndex = 2047
+	MaxBytes = 64 << 10
+)
+
+// A Table gives names their indexes. It is safe for concurrent use.
+type Table struct {
+	indexes sync.Map // string → uint32
+
+	mu    sync.Mutex
+	count uint32
+	bytes int
+}
+
+// Index returns the name's index, or 0 if the table had no room for it.
+func (t *Table) Index(name string) uint32 {
+	if v, ok := t.indexes.Load(name); ok {
+		return v.(uint32)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if v, ok := t.indexes.Load(name); ok {
+		return v.(uint32)
+	}
+	if t.count == MaxIndex || t.bytes+len(name) > MaxBytes {
+		return 0
+	}
+	t.count++
+	t.bytes += len(name)
+	t.indexes.Store(name, t.count)
+	return t.count
+}
+
+const pageSize = 64
+
+// Everywhere is the set of channels for a name that the other end has confirmed.
+const Everywhere = math.MaxUint32
+
+// Known records, for one connection, the channels on which an ordered call can
+// do without each name. It is safe for concurrent use.
+type Known struct {
+	pages [(MaxIndex + 1) / pageSize]atomic.Pointer[[pageSize]atomic.Uint32]
+}
+
+// Channels returns the set for an index. That of index 0 is empty.
+func (k *Known) Channels(index uint32) uint32 {
+	if page := k.pages[index/pageSize].Load(); page != nil {
+		return page[index%pageSize].Load()
+	}
+	return 0
+}
+
+// Add adds to the set for an index. It ignores one that no Table gives.
+func (k *Known) Add(index uint64, channels uint32) {
+	if index == 0 || index > MaxIndex {
+		return
+	}
+	slot := &k.pages[index/pageSize]
+	if slot.Load() == nil {
+		slot.CompareAndSwap(nil, new([pageSize]atomic.Uint32))
+	}
+	slot.Load()[index%pageSize].Or(channels)
+}
+
+// Bound holds what the other end's indexes stand for, as the receiver's T. It
+// is for one goroutine at a time.
+type Bound[T any] struct {
+	values []*T
+	bytes  int
+}
+
+// Get returns what an index stands for, or nil.
+func (b *Bound[T]) Get(index uint32) *T {
+	if uint64(index) < uint64(len(b.values)) {
+		return b.values[index]
+	}
+	return nil
+}
+
+// Bind binds a free index, for a name of the length. It reports whether a Table could have given it.
+func (b *Bound[T]) Bind(index uint32, length int, v *T) bool {
+	if b.bytes += length; index > MaxIndex || b.bytes > MaxBytes {
+		return false
+	}
+	if missing := int(index) + 1 - len(b.values); missing > 0 {
+		b.values = append(b.values, make([]*T, missing)...)
+	}
+	b.values[index] = v
+	return true
+}

@@ -1,0 +1,76 @@
+package rpc3
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/peer"
+)
+
+// OnConnect adds a listener for new connections, dialled or accepted. A
+// connection's calls wait until its listeners have returned. (So that a
+// listener can use [Invoke], that call lets in the ones that may answer it.)
+func (r *RPC) OnConnect(fn func(*peer.Conn)) (remove func()) { return r.onConnect.add(fn) }
+
+// OnDisconnect adds a listener for the end of a connection, and its cause. It
+// runs after the calls that had arrived, unless one of those takes over a
+// second. If this end closed the connection, those that had not begun are dropped.
+func (r *RPC) OnDisconnect(fn func(*peer.Conn, error)) (remove func()) {
+	return r.onDisconnect.add(fn)
+}
+
+// OnError adds a listener that hears, as an [*errors.Remote], that the other end
+// refused or failed a one-way call or a signal of ours. With no listener the
+// error is logged. The connection is nil for a local call that waited for Poll.
+func (r *RPC) OnError(fn func(*peer.Conn, error)) (remove func()) { return r.onError.add(fn) }
+
+// report must run where user code may.
+func (r *RPC) report(conn *peer.Conn, err *errors.Remote) {
+	heard := r.onError.all()
+	if len(heard) == 0 {
+		r.log.warn("farcall: call failed", conn, "error", err.Error())
+	}
+	for _, fn := range heard {
+		r.protect("an OnError listener", func() { (*fn)(conn, err) })
+	}
+}
+
+// listeners is a list that is cheap to read. It is safe for concurrent use.
+type listeners[F any] struct {
+	mu   sync.Mutex
+	list atomic.Pointer[[]*F]
+}
+
+// all returns a slice that nobody may change.
+func (l *listeners[F]) all() []*F {
+	if list := l.list.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func (l *listeners[F]) add(fn F) (remove func()) {
+	return l.insert(&fn, func(*F) bool { return false })
+}
+
+// insert puts item ahead of the first one that it precedes, or last.
+func (l *listeners[F]) insert(item *F, precedes func(other *F) bool) (remove func()) {
+	l.change(func(list []*F) []*F {
+		if i := slices.IndexFunc(list, precedes); i >= 0 {
+			return slices.Insert(list, i, item)
+		}
+		return append(list, item)
+	})
+	return func() {
+		l.change(func(list []*F) []*F { return slices.DeleteFunc(list, func(other *F) bool { return other == item }) })
+	}
+}
+
+func (l *listeners[F]) change(edit func([]*F) []*F) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	list := edit(slices.Clone(l.all()))
+	l.list.Store(&list)
+}

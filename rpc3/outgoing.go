@@ -1,0 +1,159 @@
+package rpc3
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/rpc3/internal/message"
+	"github.com/farcall/farcall/rpc3/internal/names"
+)
+
+// headroom is kept free before the arguments, for a head that differs between recipients.
+const headroom = 96
+
+// A buffer is reusable space for one message.
+type buffer struct {
+	bytes   []byte
+	encoder codec.Encoder
+}
+
+var buffers = sync.Pool{New: func() any { return &buffer{bytes: make([]byte, 0, 512)} }}
+
+func (r *RPC) buffer() *buffer {
+	b, _ := buffers.Get().(*buffer)
+	b.bytes, b.encoder.Limits = b.bytes[:0], r.cfg.Limits
+	return b
+}
+
+// An outgoing is a call whose arguments have been encoded.
+type outgoing struct {
+	rpc      *RPC
+	name     string
+	call     message.Call
+	delivery peer.Delivery
+	buf      *buffer
+	// shared holds the message without and with its name, if recipients share it.
+	shared [2][]byte
+}
+
+// prepare checks and encodes a call into o, which must then be released.
+func (t *Target) prepare(o *outgoing, flags message.Flags, name string, args []any) error {
+	o.rpc, o.name, o.call.Flags = t.rpc, name, flags
+	o.delivery = peer.Delivery{Reliability: t.reliability, Priority: t.priority, Channel: uint8(t.channel)}
+	switch err := checkName(name); {
+	case err != nil:
+		return o.errorf("%w", err)
+	case t.rpc == nil:
+		return o.errorf("the Target is a zero one; get one from an RPC's All, To, Except or Local")
+	case t.channel < 0 || t.channel >= peer.Channels:
+		return o.errorf("channel %d is not from 0 to %d", t.channel, peer.Channels-1)
+	case t.reliability > peer.UnreliableSequenced:
+		return o.errorf("there is no %v", t.reliability)
+	case t.priority > peer.Low:
+		return o.errorf("there is no %v", t.priority)
+	}
+	if t.method {
+		o.call.Flags |= message.Method
+		if o.call.Object = uint64(t.id | idOf(t.object)); o.call.Object == 0 {
+			return o.errorf("%w: its object is nil, or in no netid.Manager", errors.ObjectDoesNotExist)
+		}
+	}
+	if t.timed {
+		o.call.Flags, o.call.Micros = o.call.Flags|message.Timed, t.micros
+	}
+	if t.audience != local {
+		o.call.Index = t.rpc.names.Index(name)
+	}
+	return o.encode(args)
+}
+
+func (o *outgoing) encode(args []any) error {
+	count := len(args)
+	for _, arg := range args {
+		if _, skip := arg.(*Caller); skip {
+			count--
+		}
+	}
+	b := o.rpc.buffer()
+	// The receiver counts the array of arguments as a level, and knows nothing of the headroom.
+	b.encoder.MaxSize += headroom
+	b.encoder.MaxDepth = max(b.encoder.MaxDepth-1, 1)
+	b.bytes = codec.AppendArrayLen(b.bytes[:headroom], count)
+	n := 0
+	for _, arg := range args {
+		if _, skip := arg.(*Caller); skip {
+			continue
+		}
+		n++
+		var err error
+		if b.bytes, err = b.encoder.Append(b.bytes, arg); err != nil {
+			buffers.Put(b)
+			return o.errorf("argument %d: %w", n, err)
+		}
+	}
+	o.buf = b
+	return nil
+}
+
+func (o *outgoing) release() { buffers.Put(o.buf) }
+
+func (o *outgoing) args() []byte { return o.buf.bytes[headroom:] }
+
+func (o *outgoing) errorf(format string, args ...any) error {
+	return fmt.Errorf("rpc3: call %q: %w", o.name, fmt.Errorf(format, args...))
+}
+
+// message returns the whole message, which the next use of o may overwrite
+// unless the delivery is shared.
+func (o *outgoing) message(named bool) []byte {
+	name, shared := "", &o.shared[0]
+	if named {
+		name, shared = o.name, &o.shared[1]
+	}
+	if *shared != nil {
+		return *shared
+	}
+	var space [headroom]byte
+	head := o.call.AppendHead(space[:0], name)
+	if len(head) <= headroom && !o.delivery.Shared {
+		start := headroom - len(head)
+		copy(o.buf.bytes[start:], head)
+		return o.buf.bytes[start:]
+	}
+	whole := slices.Concat(head, o.args())
+	if o.delivery.Shared {
+		*shared = whole
+	}
+	return whole
+}
+
+// sendTo queues the call on one connection. With wait, it waits for room.
+func (o *outgoing) sendTo(ctx context.Context, s *session, wait bool) error {
+	d := &o.delivery
+	known, channel := s.known.Channels(o.call.Index), uint32(1)<<d.Channel
+	// An ordered or sequenced call arrives after the ordered ones before it, and so after a name that they carried.
+	follows := !d.Control && d.Reliability != peer.Reliable && d.Reliability != peer.Unreliable
+	named := known != names.Everywhere && (!follows || known&channel == 0)
+	msg := o.message(named)
+	err := s.conn.Send(msg, *d)
+	for wait && err != nil && errors.Is(err, peer.ErrQueueFull) {
+		if err = s.conn.WaitRoom(ctx, len(msg), *d); err == nil {
+			err = s.conn.Send(msg, *d)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if named && !d.Control && d.Reliability == peer.ReliableOrdered {
+		s.known.Add(uint64(o.call.Index), channel)
+	}
+	if d.Hold {
+		o.rpc.batch.hold(s)
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package rpc3
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/rpc3/internal/message"
+)
+
+// An Option changes how a function or a slot is registered.
+type Option func(*options)
+
+type options struct {
+	guards     []func(*Caller) error
+	allowDeref bool
+	limit      RateLimit
+
+	forSlot  bool // one of the following was given
+	priority int
+	bound    bool
+	object   netid.Networked
+}
+
+// Guard decides who may call a function. It runs before the arguments are
+// decoded, and not for local calls. An error refuses the call: with its code if
+// it has one, otherwise with errors.Forbidden. Several guards must all agree.
+func Guard(allow func(*Caller) error) Option {
+	return func(o *options) { o.guards = append(o.guards, allow) }
+}
+
+// AllowDeref lets callers overwrite this machine's objects with [Deref] arguments.
+func AllowDeref() Option { return func(o *options) { o.allowDeref = true } }
+
+// An entry is all that has ever been registered under one name. It is never
+// removed, so that connections can keep a pointer to it.
+type entry struct {
+	function atomic.Pointer[function]
+	retired  atomic.Bool // it had a function once
+	slots    listeners[slot]
+	signal   atomic.Bool // it had a slot once
+}
+
+type registry struct {
+	entries sync.Map   // string → *entry
+	mu      sync.Mutex // held to change functions
+}
+
+func (g *registry) find(name string) *entry {
+	v, _ := g.entries.Load(name)
+	e, _ := v.(*entry)
+	return e
+}
+
+func (g *registry) ensure(name string) *entry {
+	v, _ := g.entries.LoadOrStore(name, &entry{})
+	return v.(*entry)
+}
+
+// add registers all of the functions, or none.
+func (g *registry) add(functions ...*function) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, f := range functions {
+		if e := g.find(f.name); e != nil && e.function.Load() != nil {
+			return fmt.Errorf("rpc3: register %q: the name is taken; unregister it first", f.name)
+		}
+	}
+	for _, f := range functions {
+		g.ensure(f.name).function.Store(f)
+	}
+	return nil
+}
+
+func checkName(name string) error {
+	if name == "" || len(name) > message.MaxName {
+		return fmt.Errorf("a name has 1 to %d bytes, and this one has %d", message.MaxName, len(name))
+	}
+	return nil
+}
+
+// Register lets other peers call fn by name.
+//
+// fn may take any number of arguments, and be variadic. A leading
+// [context.Context], and a [*Caller] anywhere, are filled in rather than sent.
+// It may return nothing, a value, an error, or a value and an error.
+func (r *RPC) Register(name string, fn any, opts ...Option) error {
+	return r.register(name, fn, false, opts)
+}
+
+// MustRegister is like [RPC.Register], but panics on an error.
+func (r *RPC) MustRegister(name string, fn any, opts ...Option) {
+	if err := r.Register(name, fn, opts...); err != nil {
+		panic(err)
+	}
+}
+
+// RegisterMethod is like [RPC.Register] for a method of networked objects, such
+// as (*Player).Heal. Callers choose the object with [Target.On] or [Target.OnID].
+// To serve several types under one name, give an interface's method.
+func (r *RPC) RegisterMethod(name string, method any, opts ...Option) error {
+	return r.register(name, method, true, opts)
+}
+
+func (r *RPC) register(name string, fn any, method bool, opts []Option) error {
+	f, err := newFunction(name, fn, method, opts)
+	if err == nil && f.forSlot {
+		err = errors.New("SlotPriority and BoundTo are for Slot")
+	}
+	if err != nil {
+		return fmt.Errorf("rpc3: register %q: %w", name, err)
+	}
+	return r.registry.add(f)
+}
+
+// RegisterService registers every exported method of service as
+// "prefix.Method", or as "Method" if prefix is empty. If one cannot be
+// registered, none is.
+func (r *RPC) RegisterService(prefix string, service any, opts ...Option) error {
+	v := reflect.ValueOf(service)
+	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return fmt.Errorf("rpc3: register service %q: it is nil", prefix)
+	}
+	if v.Kind() != reflect.Pointer && reflect.PointerTo(v.Type()).NumMethod() > v.NumMethod() {
+		return fmt.Errorf("rpc3: register service %q: %T has methods on its pointer; pass a pointer", prefix, service)
+	}
+	_, networked := service.(netid.Networked)
+	var functions []*function
+	for m, method := range v.Methods() {
+		if networked && m.Name == "NetworkID" {
+			continue
+		}
+		name := qualify(prefix, m.Name)
+		f, err := newFunction(name, method.Interface(), false, opts)
+		if err != nil {
+			return fmt.Errorf("rpc3: register %q: %w", name, err)
+		}
+		functions = append(functions, f)
+	}
+	if len(functions) == 0 {
+		return fmt.Errorf("rpc3: register service %q: %T has no exported methods", prefix, service)
+	}
+	return r.registry.add(functions...)
+}
+
+func qualify(prefix, name string) string {
+	if prefix == "" {
+		return name
+	}
+	return prefix + "." + name
+}
+
+// Unregister removes a function or method, and reports whether there was one.
+// Later calls fail with errors.FunctionNoLongerRegistered; running ones finish.
+func (r *RPC) Unregister(name string) bool {
+	r.registry.mu.Lock()
+	defer r.registry.mu.Unlock()
+	if !r.Registered(name) {
+		return false
+	}
+	e := r.registry.find(name)
+	e.retired.Store(true)
+	e.function.Store(nil)
+	return true
+}
+
+// Registered reports whether a function or method has the name.
+func (r *RPC) Registered(name string) bool {
+	e := r.registry.find(name)
+	return e != nil && e.function.Load() != nil
+}
+
+// A Signature describes a registered function or method, in Go's type names.
+type Signature struct {
+	Name     string
+	Receiver string   // empty unless it is a method
+	Params   []string // those that are sent; a variadic one begins with "..."
+	Result   string   // empty if there is none
+}
+
+// Functions describes what is registered, sorted by name. Registering it as
+// [ListFunctions] lets tools ask.
+func (r *RPC) Functions() []Signature {
+	var all []Signature
+	for _, v := range r.registry.entries.Range {
+		if f := v.(*entry).function.Load(); f != nil {
+			all = append(all, f.describe())
+		}
+	}
+	slices.SortFunc(all, func(a, b Signature) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+// ListFunctions is the name under which "farcall list" expects [RPC.Functions].
+const ListFunctions = "farcall.Functions"

@@ -1,0 +1,92 @@
+package rpc3
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/farcall/farcall/errors"
+)
+
+// Bind fills the exported func fields of the struct that stubs points to with
+// calls to t, so that the compiler checks their arguments:
+//
+//	var api struct {
+//		Add func(ctx context.Context, a, b int) (int, error) // a request
+//		Say func(text string) error                          // a one-way call
+//	}
+//	err := rpc3.Bind(calls.To(conn), "", &api)
+//
+// A field that takes a context is an [Invoke], and returns an error, or a value
+// and an error. Any other is a [Target.Call], and returns an error. The name is
+// "prefix.Field", or "Field" if prefix is empty, as with [RPC.RegisterService].
+// The tag `rpc:"Other"` replaces "Field", and `rpc:"-"` skips it.
+func Bind(t Target, prefix string, stubs any) error {
+	v := reflect.ValueOf(stubs)
+	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
+		return fmt.Errorf("rpc3: bind: want a pointer to a struct of func fields, got %T", stubs)
+	}
+	made := map[int]reflect.Value{}
+	for field := range v.Elem().Type().Fields() {
+		tag := field.Tag.Get("rpc")
+		if !field.IsExported() || tag == "-" {
+			continue
+		}
+		stub, err := t.stub(qualify(prefix, cmp.Or(tag, field.Name)), field.Type)
+		if err != nil {
+			return fmt.Errorf("rpc3: bind field %s: %w", field.Name, err)
+		}
+		made[field.Index[0]] = stub
+	}
+	if len(made) == 0 {
+		return fmt.Errorf("rpc3: bind: %T has no exported func fields", stubs)
+	}
+	for i, stub := range made {
+		v.Elem().Field(i).Set(stub)
+	}
+	return nil
+}
+
+func (t Target) stub(name string, typ reflect.Type) (reflect.Value, error) {
+	if typ.Kind() != reflect.Func {
+		return reflect.Value{}, fmt.Errorf("%v is not a func; skip it with `rpc:\"-\"`", typ)
+	}
+	s, err := shapeOf(typ, false)
+	switch err = cmp.Or(err, checkName(name)); {
+	case err != nil:
+		return reflect.Value{}, err
+	case !s.fails:
+		return reflect.Value{}, errors.New("any call can fail; make error its last result")
+	case s.result != nil && s.context < 0:
+		return reflect.Value{}, errors.New("waiting for a result needs a context.Context; make that its first parameter")
+	}
+	return reflect.MakeFunc(typ, func(in []reflect.Value) []reflect.Value {
+		var args []any
+		for _, i := range s.args {
+			if !typ.IsVariadic() || i < len(in)-1 {
+				args = append(args, in[i].Interface())
+				continue
+			}
+			for _, arg := range in[i].Seq2() {
+				args = append(args, arg.Interface())
+			}
+		}
+		var err error
+		failure := reflect.ValueOf(&err).Elem()
+		if s.context < 0 {
+			err = t.Call(name, args...)
+			return []reflect.Value{failure}
+		}
+		ctx, _ := reflect.TypeAssert[context.Context](in[s.context])
+		if s.result == nil {
+			err = t.invoke(ctx, name, args, new(struct{}))
+			return []reflect.Value{failure}
+		}
+		result := reflect.New(s.result)
+		if err = t.invoke(ctx, name, args, result.Interface()); err != nil {
+			result.Elem().SetZero()
+		}
+		return []reflect.Value{result.Elem(), failure}
+	}), nil
+}
