@@ -1,8 +1,9 @@
 // Package congestion decides how many bytes a connection may have in flight,
-// in both lanes together.
+// in both lanes together, and how closely its packets may follow each other.
 //
 // It backs off when the round trip shows a queue forming, because a full queue
-// is what delays a game. Loss with no queue is most likely radio noise, and
+// is what delays a game. Delay that backing off does not cure is somebody
+// else's, and is tolerated. Loss with no queue is most likely radio noise, and
 // costs window only in proportion.
 //
 // It is plain logic that is handed the time, for one goroutine at a time.
@@ -15,8 +16,8 @@ import (
 
 // Windows, in bytes.
 const (
-	packet        = 1228 // a full one, with its IP and UDP headers
-	minWindow     = 3 * packet
+	packet        = 1200
+	minWindow     = 2 * packet
 	initialWindow = 16 * packet
 	noiseFloor    = 32 << 10 // loss that is only noise never shrinks the window below this
 	// MaxWindow caps the window.
@@ -28,9 +29,9 @@ const (
 	queueTarget = 20 * time.Millisecond
 	// Loss beyond maxNoise is a policer or a shallow queue, whatever the delay says.
 	maxNoise = 0.4
-	// After stuckRounds at the smallest window, the queue is somebody else's, or the route has changed.
-	stuckRounds = 3
-	// memory is how long a connection counts as congested after it backed off or filled its window.
+	// After so many back-offs in a row that did not help, the delay is not of our making.
+	maxFutile = 2
+	// memory is how long a connection counts as busy after it backed off or filled its window.
 	memory = time.Second
 )
 
@@ -40,19 +41,26 @@ type Controller struct {
 	probing bool // doubling each round trip, until the first sign of a queue
 
 	base    time.Duration    // the round trip with empty queues
+	foreign time.Duration    // delay beyond that which is not ours: jitter, other traffic, a new route
 	recent  [4]time.Duration // the latest samples
 	samples int
 	jitter  time.Duration
+	spread  time.Duration // the recent peak of jitter, which dense traffic hides
 
 	// A round lasts from roundStart until a packet sent after it is acknowledged.
 	roundStart  time.Duration
 	acked, lost int
 	limited     bool // the window was full in this round or the last
 	filled      bool // ... in this round
-	calm, stuck int  // consecutive rounds with no queue; with one, at the smallest window
+	calm        int  // rounds since the last sign of congestion
 
 	backedOff time.Duration // what was sent before this says nothing of the present window
+	hoped     time.Duration // a round trip that would show that the last back-off helped
+	futile    int           // back-offs in a row that did not
+	undo      int           // the window before them
 	busyUntil time.Duration
+
+	paceAt time.Duration // when all that was sent would have left at the pacing rate
 }
 
 // New returns the controller for a new path.
@@ -64,7 +72,7 @@ func (c *Controller) Window() int { return c.window }
 // Busy reports whether the path has lately had no capacity to spare.
 func (c *Controller) Busy(now time.Duration) bool { return now < c.busyUntil }
 
-// Filled notes that the window held something back. Only then does it grow.
+// Filled notes that the window or the pace held something back. Only then does the window grow.
 func (c *Controller) Filled(now time.Duration) {
 	c.limited, c.filled, c.busyUntil = true, true, now+memory
 }
@@ -76,9 +84,9 @@ func (c *Controller) Sample(rtt, jitter, sentAt, now time.Duration) {
 	}
 	c.recent[c.samples%len(c.recent)] = rtt
 	c.samples++
-	c.jitter = jitter
-	if sentAt > c.backedOff && c.queue() > queueTarget+2*c.jitter {
-		c.backOff(now)
+	c.jitter, c.spread = jitter, max(c.spread, jitter)
+	if sentAt > c.backedOff && c.queued() {
+		c.backOff(0.85, now)
 	}
 }
 
@@ -99,8 +107,10 @@ func (c *Controller) Lost(size int, sentAt, now time.Duration) {
 		return
 	}
 	c.lost += size
-	if c.queue() > c.base/8+2*c.jitter+time.Millisecond {
-		c.backOff(now)
+	// Behind a long enough queue, whoever's it is, a loss is no noise.
+	excused := min(c.foreign, c.base+queueTarget)
+	if c.delay()-c.base-excused > c.base/32+2*c.jitter+time.Millisecond {
+		c.backOff(0.7, now)
 	}
 }
 
@@ -113,18 +123,26 @@ func (c *Controller) delay() time.Duration {
 	return slices.Min(c.recent[:min(c.samples, len(c.recent))])
 }
 
-func (c *Controller) queue() time.Duration { return c.delay() - c.base }
+func (c *Controller) queued() bool { return c.delay()-c.base-c.foreign > queueTarget+3*c.spread }
 
 // backOff shrinks the window by enough to empty the queue, so that a
 // connection that joins later can measure the same base.
-func (c *Controller) backOff(now time.Duration) {
-	if c.window == minWindow {
-		if c.stuck++; c.stuck >= stuckRounds {
-			c.base, c.stuck = c.delay(), 0
-		}
+func (c *Controller) backOff(atMost float64, now time.Duration) {
+	delay := c.delay()
+	if c.hoped == 0 || delay < c.hoped {
+		c.futile, c.undo = 0, c.window
+		c.foreign -= c.foreign / 8
+	} else {
+		c.futile++
 	}
-	factor := min(max(0.95*float64(c.base)/float64(c.delay()), 0.5), 0.85)
-	c.window = max(int(float64(c.window)*factor), minWindow)
+	if c.futile >= maxFutile && delay-c.base > c.foreign {
+		c.foreign = delay - c.base
+		c.window, c.hoped = max(c.window, c.undo/2), 0
+	} else {
+		factor := min(max(0.95*float64(c.base+c.foreign)/float64(delay), 0.5), atMost)
+		c.window = max(int(float64(c.window)*factor), minWindow)
+		c.hoped = time.Duration(float64(delay) * (1 + factor) / 2)
+	}
 	c.probing, c.calm = false, 0
 	c.backedOff, c.busyUntil = now, now+memory
 	c.roundStart, c.acked, c.lost = now+1, 0, 0
@@ -142,12 +160,15 @@ func (c *Controller) endRound(now time.Duration) {
 		c.probing = c.probing && c.window < noiseFloor && loss <= maxNoise
 		c.calm = 0
 	}
-	if c.limited && !c.probing && c.queue() <= queueTarget+2*c.jitter {
+	c.spread -= c.spread / 128
+	if c.delay() < c.hoped || c.calm > 0 {
+		c.hoped = 0
+	}
+	if c.limited && !c.probing && !c.queued() {
 		// The step depends on time alone, not on the window, so that
 		// connections which share a queue converge on equal shares.
-		c.window = min(c.window+packet+packet*c.calm/2, MaxWindow)
+		c.window = min(c.window+packet+packet*c.calm/2, c.window+c.window/4, MaxWindow)
 		c.calm = min(c.calm+1, 128)
-		c.stuck = 0
 	}
 	c.roundStart, c.acked, c.lost = now+1, 0, 0
 	c.limited, c.filled = c.filled, false

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"time"
+
+	"github.com/farcall/farcall/peer/internal/link"
 )
 
 var errAborted = errors.New("SCTP gave up on what it was sent")
@@ -54,18 +57,20 @@ func (c *sctpConn) Write(packet []byte) (int, error) {
 		c.sack, gaps = trimSack(c.sack[:0], sack)
 		l.link.SendSack(c.sack, gaps > 0)
 	}
-	if len(chunks) > 0 {
-		fresh := 0
-		for _, chunk := range chunks {
-			if chunk.TSN == l.emitted {
-				l.emitted++
-				fresh += len(chunk.Data)
-			}
-		}
-		l.link.SendChunks(chunks, fresh)
-		clear(chunks)
-		l.chunks = chunks
+	// Chunks that go for the first time have the next TSNs, and come last.
+	old := slices.IndexFunc(chunks, func(chunk link.Chunk) bool { return chunk.TSN == l.emitted })
+	if old < 0 {
+		old = len(chunks)
 	}
+	if old > 0 {
+		l.link.Resend(chunks[:old])
+	}
+	if fresh := chunks[old:]; len(fresh) > 0 {
+		l.emitted += uint32(len(fresh))
+		l.link.SendChunks(fresh)
+	}
+	clear(chunks)
+	l.chunks = chunks
 	return len(packet), nil
 }
 

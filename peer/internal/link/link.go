@@ -20,7 +20,8 @@ const (
 	// MaxBundle is the most that one chunk, datagram or notice carries.
 	MaxBundle = 1160
 
-	ipOverhead = 28
+	ipOverhead     = 28
+	packetOverhead = ipOverhead + seal.Overhead
 )
 
 // A Socket sends packets that lie back to back, all of one size but the last.
@@ -91,18 +92,20 @@ type Link struct {
 	opener *seal.Opener
 	in     records
 
-	mu       sync.Mutex
-	closed   bool
-	sealer   *seal.Sealer
-	out      batch
-	path     path
-	clock    clock
-	repeats  repeats
-	notices  []*notice
-	stats    Stats
-	ledger   ack.Ledger[cargo]
-	window   congestion.Controller
-	verdicts []verdict // receipts to report once the lock is released
+	mu        sync.Mutex
+	closed    bool
+	sealer    *seal.Sealer
+	out       batch
+	path      path
+	clock     clock
+	repeats   repeats
+	resends   resends
+	resending []Chunk // scratch
+	notices   []*notice
+	stats     Stats
+	ledger    ack.Ledger[cargo]
+	window    congestion.Controller
+	verdicts  []verdict // receipts to report once the lock is released
 
 	// What we owe the other end.
 	received   ack.Ranges
@@ -177,7 +180,7 @@ func (l *Link) unlock(now time.Duration) {
 	if !l.closed {
 		l.arm(now)
 	}
-	writable := l.wantsRoom && l.room() > 0 || l.wantsCalm && l.promised == 0
+	writable := l.wantsRoom && l.room() > 0 && l.window.NextSend(now) <= now || l.wantsCalm && l.promised == 0
 	if writable {
 		l.wantsRoom, l.wantsCalm = false, false
 	}
@@ -203,16 +206,20 @@ func (l *Link) judge(receipts []func(bool), arrived bool) {
 
 func (l *Link) room() int { return l.window.Window() - l.ledger.InFlight - l.promised }
 
-// Room reports whether the congestion window has room for another bundle. Ask
+// Room reports whether the congestion window and the pace allow another bundle. Ask
 // only when there is one to send: a "no" is what lets the window grow.
 func (l *Link) Room() bool {
+	now := l.now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.room() > 0 {
+	if l.room() > 0 && l.window.NextSend(now) <= now {
 		return true
 	}
 	l.wantsRoom = true
-	l.window.Filled(l.now())
+	l.window.Filled(now)
+	if !l.closed {
+		l.arm(now)
+	}
 	return false
 }
 

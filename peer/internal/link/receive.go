@@ -54,6 +54,7 @@ func (l *Link) Receive(packet []byte, from netip.AddrPort) {
 	}
 	if len(in.sack) > 0 {
 		l.repeats.acknowledged(in.sack)
+		l.resends.acknowledged(in.sack)
 	}
 	moved := l.followPath(in, from, newest)
 	if carries || header.Urgent {

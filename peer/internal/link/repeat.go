@@ -2,11 +2,8 @@ package link
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 	"time"
-
-	"github.com/farcall/farcall/peer/internal/seal"
 )
 
 // Waiting for a loss to be noticed costs at least a round trip. So while the
@@ -16,7 +13,7 @@ const (
 	lossyAbove   = 0.002
 	repeatRate   = 24 << 10 // bytes a second, headers included
 	repeatBurst  = 8 << 10
-	repeatHeader = seal.Overhead + ipOverhead + chunkOverhead
+	repeatHeader = packetOverhead + chunkOverhead
 )
 
 // repeatTimes gives, from the first transmission, when each repeat may ride on
@@ -55,11 +52,8 @@ func (l *Link) planRepeats(chunks []Chunk, now time.Duration) {
 }
 
 // acknowledged cancels the repeats of what a SACK says has arrived.
-func (r *repeats) acknowledged(sack []byte) {
-	if len(r.pending) > 0 && len(sack) >= 4 {
-		through := binary.BigEndian.Uint32(sack)
-		r.pending = slices.DeleteFunc(r.pending, func(p repeat) bool { return int32(through-p.TSN) >= 0 })
-	}
+func (r *repeats) acknowledged(s sack) {
+	r.pending = slices.DeleteFunc(r.pending, func(p repeat) bool { return s.covers(p.TSN) })
 }
 
 func (r *repeats) dueAt() (first time.Duration) {

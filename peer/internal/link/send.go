@@ -37,6 +37,7 @@ func (l *Link) SendDatagram(bundle []byte, receipts []func(arrived bool)) {
 	if l.closed {
 		l.judge(receipts, false)
 	} else {
+		l.window.Sent(len(bundle)+packetOverhead, now)
 		p := l.begin(1+len(bundle), now)
 		p = append(append(p, recordDatagram), bundle...)
 		l.finishTracked(p, cargo{receipts: receipts}, false, now)
@@ -47,38 +48,42 @@ func (l *Link) SendDatagram(bundle []byte, receipts []func(arrived bool)) {
 
 // Promise reserves window for a bundle that SCTP is about to be handed.
 func (l *Link) Promise(size int) {
+	now := l.now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.promised += size
+	l.window.Sent(size+packetOverhead, now)
 }
 
-// SendChunks sends what SCTP put in one packet. fresh is how many of those
-// bytes go for the first time.
-func (l *Link) SendChunks(chunks []Chunk, fresh int) {
-	size := 0
-	for _, c := range chunks {
-		size += chunkOverhead + len(c.Data)
-	}
+// SendChunks sends promised chunks, which SCTP has put in one packet.
+func (l *Link) SendChunks(chunks []Chunk) {
 	now := l.now()
 	l.mu.Lock()
 	if !l.closed {
-		l.promised -= fresh
-		if fresh == 0 {
-			l.stats.Resends++
-		}
-		p := l.begin(size, now)
 		for _, c := range chunks {
-			p = appendChunk(p, c)
+			l.promised -= len(c.Data)
 		}
-		l.finishTracked(p, cargo{}, fresh == 0, now)
-		l.planRepeats(chunks, now)
-		if l.promised == 0 || fresh == 0 {
+		l.sendChunks(chunks, false, now)
+		if l.promised == 0 {
 			l.flush()
 		} else if l.out.count > 0 && l.out.flushAt == 0 {
 			l.out.flushAt = now + batchWait
 		}
 	}
 	l.unlock(now)
+}
+
+func (l *Link) sendChunks(chunks []Chunk, urgent bool, now time.Duration) {
+	size := 0
+	for _, c := range chunks {
+		size += chunkOverhead + len(c.Data)
+	}
+	p := l.begin(size, now)
+	for _, c := range chunks {
+		p = appendChunk(p, c)
+	}
+	l.finishTracked(p, cargo{}, urgent, now)
+	l.planRepeats(chunks, now)
 }
 
 // SendSack sends SCTP's acknowledgement, with the next packet if one comes

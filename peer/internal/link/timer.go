@@ -23,11 +23,21 @@ func (l *Link) pingAt() time.Duration {
 	return min(max(l.heardAt, l.askedAt)+l.keepAlive(), l.askedAt+4*l.keepAlive())
 }
 
+// paceAt is when the pace will let a waiting writer go on, or 0.
+func (l *Link) paceAt(now time.Duration) time.Duration {
+	if l.wantsRoom && l.room() > 0 {
+		if t := l.window.NextSend(now); t > now {
+			return t
+		}
+	}
+	return 0
+}
+
 // arm makes sure that the timer fires by the next deadline. It never postpones
 // it: most deadlines lapse, and a needless tick is cheaper than a reset per packet.
 func (l *Link) arm(now time.Duration) {
 	next := min(l.heardAt+l.timeout, l.pingAt())
-	for _, t := range [...]time.Duration{l.ackAt, l.lossAt, l.out.flushAt, l.repeats.dueAt(), l.noticeAt()} {
+	for _, t := range [...]time.Duration{l.ackAt, l.lossAt, l.out.flushAt, l.repeats.dueAt(), l.noticeAt(), l.paceAt(now), l.resendAt(now)} {
 		if t != 0 && t < next {
 			next = t
 		}
@@ -53,6 +63,7 @@ func (l *Link) tick() {
 	l.timerAt = 0
 	l.expire(now)
 	l.sendNotices(now)
+	l.sendResends(now)
 	l.sendRepeats(now)
 	if now >= l.pingAt() {
 		if l.ledger.InFlight > 0 {
