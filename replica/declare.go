@@ -1,0 +1,218 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/replica/internal/shape"
+	"github.com/farcall/farcall/rpc3"
+)
+
+type callKind uint8
+
+const (
+	serverCall callKind = iota
+	clientCall
+	multicast
+)
+
+var (
+	contextType = reflect.TypeFor[context.Context]()
+	callerType  = reflect.TypeFor[*rpc3.Caller]()
+	errorType   = reflect.TypeFor[error]()
+)
+
+// A call is a declared method.
+type call struct {
+	kind              callKind
+	name              string
+	method, validator reflect.Value
+	validates         bool
+	unreliable        bool
+
+	function string       // its name in rpc3
+	sent     []int        // the parameters that travel, after the receiver
+	result   reflect.Type // nil if there is none
+	fails    bool         // its last result is an error
+}
+
+// A CallOption changes a declared call.
+type CallOption func(*call)
+
+// Unreliable lets the call be lost, or overtake others. By default a call is
+// reliable, and ordered with all others through the World and with spawns.
+func Unreliable() CallOption { return func(c *call) { c.unreliable = true } }
+
+// Validate gives a server call a validator: a function with the method's
+// parameters, the receiver first, that returns a bool. If that is false the call
+// does not run, and the client that made it is disconnected.
+func Validate(validator any) CallOption {
+	return func(c *call) { c.validator, c.validates = reflect.ValueOf(validator), true }
+}
+
+// ServerCall declares a call that the node's owner makes and the server runs.
+// method is a method expression such as (*Player).Fire. It may take a
+// context.Context first and a *rpc3.Caller anywhere, and may return a value for
+// [Invoke], an error, or both.
+func ServerCall(name string, method any, opts ...CallOption) TypeOption {
+	return declare(serverCall, name, method, opts)
+}
+
+// ClientCall declares a call that the server makes and the node's owner runs.
+// It runs on the server if the owner is the host or nobody.
+func ClientCall(name string, method any, opts ...CallOption) TypeOption {
+	return declare(clientCall, name, method, opts)
+}
+
+// Multicast declares a call that the server makes, and that runs there and on
+// each client to which the node is relevant at that moment.
+func Multicast(name string, method any, opts ...CallOption) TypeOption {
+	return declare(multicast, name, method, opts)
+}
+
+func declare(kind callKind, name string, method any, opts []CallOption) TypeOption {
+	c := call{kind: kind, name: name, method: reflect.ValueOf(method)}
+	for _, opt := range opts {
+		opt(&c)
+	}
+	return TypeOption{c}
+}
+
+func (c *call) compile(t *objectType) error {
+	if c.name == "" {
+		return errors.New("the name is empty")
+	}
+	if c.method.Kind() != reflect.Func || c.method.IsNil() || c.method.Type().NumIn() == 0 || c.method.Type().In(0) != reflect.PointerTo(t.Go) {
+		return fmt.Errorf("it needs a method expression, such as (*%s).%s", t.Go.Name(), c.name)
+	}
+	c.function = callPrefix + t.Name + "." + c.name
+	if err := errors.Join(c.compileParams(), c.compileResults()); err != nil {
+		return err
+	}
+	want := c.withResults(reflect.TypeFor[bool]())
+	switch {
+	case !c.validates:
+	case c.kind != serverCall:
+		return errors.New("only a server call can have a validator; remove Validate")
+	case c.validator.Kind() != reflect.Func || c.validator.IsNil() || !c.validator.Type().ConvertibleTo(want):
+		return fmt.Errorf("its validator must be a %s", want)
+	}
+	return nil
+}
+
+func (c *call) compileParams() error {
+	t := c.method.Type()
+	for i := 1; i < t.NumIn(); i++ {
+		switch in := t.In(i); {
+		case in == callerType:
+		case in == contextType && (i != 1 || c.kind != serverCall):
+			return errors.New("only a server call can take a context.Context, as its first parameter")
+		case in != contextType:
+			if err := codec.Check(in); err != nil {
+				return fmt.Errorf("parameter %d: %w", i, err)
+			}
+			c.sent = append(c.sent, i)
+		}
+	}
+	return nil
+}
+
+func (c *call) compileResults() error {
+	outs := slices.Collect(c.method.Type().Outs())
+	if c.fails = len(outs) > 0 && outs[len(outs)-1] == errorType; c.fails {
+		outs = outs[:len(outs)-1]
+	}
+	switch {
+	case len(outs) == 0:
+		return nil
+	case c.kind != serverCall:
+		return errors.New("only a server call can return a value; return nothing, or an error")
+	case len(outs) > 1:
+		return errors.New("it returns too much; return a value, an error, or both")
+	}
+	c.result = outs[0]
+	if err := codec.Check(c.result); err != nil {
+		return fmt.Errorf("its result: %w", err)
+	}
+	return nil
+}
+
+// withResults returns the type of a function with the method's parameters.
+func (c *call) withResults(outs ...reflect.Type) reflect.Type {
+	t := c.method.Type()
+	return reflect.FuncOf(slices.Collect(t.Ins()), outs, t.IsVariadic())
+}
+
+// signature spells out what two ends must agree on.
+func (c *call) signature() string {
+	spell := func(t reflect.Type) string { return new(shape.Of(t, nil)).String() }
+	params := make([]string, len(c.sent))
+	for i, index := range c.sent {
+		params[i] = spell(c.method.Type().In(index))
+	}
+	if c.method.Type().IsVariadic() {
+		params[len(params)-1] += "..."
+	}
+	text := enumText(c.kind, "server", "client", "multicast") + "(" + strings.Join(params, ", ") + ")"
+	if c.result != nil {
+		text += " " + spell(c.result)
+	}
+	return text
+}
+
+func (c *call) apply(fn reflect.Value, in []reflect.Value) []reflect.Value {
+	if fn.Type().IsVariadic() {
+		return fn.CallSlice(in)
+	}
+	return fn.Call(in)
+}
+
+func (c *call) valid(in []reflect.Value) bool {
+	return !c.validates || c.apply(c.validator, in)[0].Bool()
+}
+
+// run calls the method.
+func (c *call) run(in []reflect.Value) (result any, err error) {
+	out := c.apply(c.method, in)
+	if c.fails {
+		err, _ = out[len(out)-1].Interface().(error)
+	}
+	if c.result != nil {
+		result = out[0].Interface()
+	}
+	return result, err
+}
+
+// serve registers c with rpc3, if the other end makes it.
+func (w *World) serve(c *call) error {
+	switch {
+	case w.server != nil && c.kind == serverCall:
+		outs := []reflect.Type{errorType}
+		if c.result != nil {
+			outs = []reflect.Type{reflect.TypeFor[reply](), errorType}
+		}
+		handler := reflect.MakeFunc(c.withResults(outs...), func(in []reflect.Value) []reflect.Value {
+			result, err := w.server.serve(c, in)
+			return []reflect.Value{reflect.ValueOf(result), reflect.ValueOf(&err).Elem()}[2-len(outs):]
+		})
+		return w.rpc.RegisterMethod(c.function, handler.Interface(), rpc3.Guard(func(caller *rpc3.Caller) error {
+			return w.checkCaller(objectOf(caller.Object()), c, caller.Conn())
+		}))
+	case w.server == nil && c.kind != serverCall:
+		// The receiver is an ordinary argument, as it is no error if it has left by the time an unreliable call comes.
+		handler := reflect.MakeFunc(c.withResults(errorType), func(in []reflect.Value) []reflect.Value {
+			var err error
+			if !in[0].IsNil() {
+				_, err = c.run(in)
+			}
+			return []reflect.Value{reflect.ValueOf(&err).Elem()}
+		})
+		return w.rpc.Register(c.function, handler.Interface(), rpc3.Guard(w.mirror.fromServer))
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+// Package bitset is a set of small non-negative integers.
+package bitset
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// A Set grows as needed. The zero Set is empty.
+type Set []uint64
+
+// Has reports whether i is in s.
+func (s Set) Has(i int) bool { return i>>6 < len(s) && s[i>>6]&(1<<uint(i&63)) != 0 }
+
+// Add puts i in s.
+func (s *Set) Add(i int) {
+	for i>>6 >= len(*s) {
+		*s = append(*s, 0)
+	}
+	(*s)[i>>6] |= 1 << uint(i&63)
+}
+
+// Remove takes i out of s.
+func (s Set) Remove(i int) {
+	if i>>6 < len(s) {
+		s[i>>6] &^= 1 << uint(i&63)
+	}
+}
+
+// Put adds i if in is set, and removes it otherwise.
+func (s *Set) Put(i int, in bool) {
+	if in {
+		s.Add(i)
+	} else {
+		s.Remove(i)
+	}
+}
+
+// Empty reports whether s has no members.
+func (s Set) Empty() bool { return !slices.ContainsFunc(s, func(w uint64) bool { return w != 0 }) }
+
+// All yields the members in rising order. The loop may remove the one it is given.
+func (s Set) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s {
+			for ; word != 0; word &= word - 1 {
+				if !yield(i<<6 | bits.TrailingZeros64(word)) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package flight remembers what each unreliable update carried, until the
+// client says that it applied the update or the update counts as lost.
+package flight
+
+import "time"
+
+const (
+	// maxUpdates bounds the memory that a client who never acknowledges can cost.
+	maxUpdates = 1024
+	// reordering is how many later updates may be acknowledged before one counts as lost.
+	reordering = 2
+	// maxTimeout keeps the recovery from an outage short.
+	maxTimeout = time.Second
+)
+
+// A Window names the updates that a client has applied: Latest, and Latest-1-i
+// for each bit i of Earlier. Updates are numbered from 1.
+type Window struct{ Latest, Earlier uint64 }
+
+// Add puts the update in the window, unless it is too old.
+func (w *Window) Add(number uint64) {
+	if number > w.Latest {
+		shift := number - w.Latest
+		w.Earlier <<= shift
+		if w.Latest != 0 {
+			w.Earlier |= 1 << (shift - 1)
+		}
+		w.Latest = number
+	} else if number < w.Latest {
+		w.Earlier |= 1 << (w.Latest - number - 1)
+	}
+}
+
+// Has reports whether the update is in the window.
+func (w Window) Has(number uint64) bool {
+	return number == w.Latest || number < w.Latest && w.Earlier>>(w.Latest-number-1)&1 != 0
+}
+
+// An Update is the record of one that was sent.
+type Update struct {
+	Version uint64
+	Tick    uint64
+	Handles []uint32
+
+	sent    time.Time
+	applied bool
+}
+
+// A Listener learns the fate of updates. One that was lost may yet turn out to have been applied.
+type Listener interface {
+	Applied(*Update)
+	Lost(*Update)
+}
+
+// A Log holds the updates on their way to one client. The zero Log is empty.
+type Log struct {
+	ring     []Update // its length is a power of two
+	done     uint64   // updates up to this one are forgotten
+	judged   uint64   // those up to this one are applied or lost
+	last     uint64
+	delay    time.Duration // from sending to acknowledgement, smoothed
+	timeouts int           // in a row
+}
+
+func (l *Log) at(number uint64) *Update { return &l.ring[number&uint64(len(l.ring)-1)] }
+
+// Last returns the number of the latest update.
+func (l *Log) Last() uint64 { return l.last }
+
+// Idle reports whether the fate of every update is known.
+func (l *Log) Idle() bool { return l.judged == l.last }
+
+// Add records the next update, whose Handles the caller fills in.
+func (l *Log) Add(version, tick uint64, now time.Time, to Listener) *Update {
+	if held := int(l.last - l.done); held == maxUpdates {
+		l.judge(l.done+1, to)
+		l.done++
+	} else if held == len(l.ring) {
+		old := *l
+		l.ring = make([]Update, max(4, 2*held))
+		for n := l.done + 1; n <= l.last; n++ {
+			*l.at(n) = *old.at(n)
+		}
+	}
+	l.last++
+	u := l.at(l.last)
+	*u = Update{Version: version, Tick: tick, Handles: u.Handles[:0], sent: now}
+	return u
+}
+
+// judge counts the updates up to number as lost, unless they were applied.
+func (l *Log) judge(number uint64, to Listener) {
+	for l.judged < l.last && (l.judged < number || l.at(l.judged+1).applied) {
+		l.judged++
+		if u := l.at(l.judged); !u.applied {
+			to.Lost(u)
+		}
+	}
+}
+
+// Acknowledge takes in a client's window, whose Latest is at most Last.
+func (l *Log) Acknowledge(w Window, now time.Time, to Listener) {
+	for n := max(l.done, max(w.Latest, 65)-65) + 1; n <= w.Latest; n++ {
+		u := l.at(n)
+		if u.applied || !w.Has(n) {
+			continue
+		}
+		u.applied, l.timeouts = true, 0
+		to.Applied(u)
+		if sample := now.Sub(u.sent); n == w.Latest && sample > l.delay {
+			l.delay = (l.delay + sample) / 2
+		} else if n == w.Latest {
+			l.delay -= (l.delay - sample) / 8
+		}
+	}
+	settled := max(w.Latest, reordering) - reordering
+	l.judge(settled, to)
+	for l.done < l.judged && (l.done < settled || l.at(l.done+1).applied) {
+		l.done++
+	}
+}
+
+// Expire counts as lost the updates that have gone unacknowledged for too long,
+// on a link with the round-trip time.
+func (l *Log) Expire(now time.Time, rtt time.Duration, to Listener) {
+	timeout := max(l.delay, rtt)*3/2 + 40*time.Millisecond
+	timeout = max(timeout, min(timeout<<min(l.timeouts/4, 5), maxTimeout))
+	overdue := l.judged
+	for overdue < l.last && now.Sub(l.at(overdue+1).sent) >= timeout {
+		overdue++
+	}
+	if overdue > l.judged {
+		l.timeouts++
+		l.judge(overdue, to)
+	}
+}

@@ -1,0 +1,225 @@
+// Package grid tracks which points lie within which circles, as both move.
+package grid
+
+import (
+	"math"
+	"slices"
+
+	"github.com/farcall/farcall/replica/internal/bitset"
+)
+
+// maxCells is the most cells that a view is listed in. A wider one is compared with every point.
+const maxCells = 1024
+
+// A Grid holds points and views, each known by a small integer of the caller's
+// choosing. A point comes near a view inside its radius, and stays near until
+// it is outside a slightly larger one.
+type Grid struct {
+	size, slack float64
+	flipped     func(view, point int)
+
+	cells  map[coord]*cell
+	points []point
+	views  []view
+	wide   []int32
+}
+
+type coord struct{ x, y int32 }
+
+type cell struct {
+	at     coord
+	points []placed
+	views  []int32
+}
+
+// A placed point is stored in its cell, so that a view reads its neighbours in one sweep.
+type placed struct {
+	x, y float64
+	id   int32
+}
+
+type point struct {
+	cell  *cell
+	index int
+}
+
+type view struct {
+	x, y         float64
+	enter, leave float64 // radii, squared; negative for no view
+	near         bitset.Set
+	cells        []*cell
+	low, high    coord
+	listed, wide bool
+}
+
+// New returns a grid with square cells of the size. A point stays near until it
+// is farther than a view's radius by the fraction slack. flipped is told whenever
+// the answer of Near changes for a point that is in the grid, and must not call the grid.
+func New(size, slack float64, flipped func(view, point int)) *Grid {
+	return &Grid{size: size, slack: slack, flipped: flipped, cells: map[coord]*cell{}}
+}
+
+// Near reports whether the point is near the view.
+func (g *Grid) Near(view, point int) bool {
+	return view < len(g.views) && g.views[view].near.Has(point)
+}
+
+func (g *Grid) coordOf(x, y float64) coord {
+	axis := func(v float64) int32 {
+		if math.IsNaN(v) {
+			return 0
+		}
+		return int32(min(max(math.Floor(v/g.size), -1<<29), 1<<29))
+	}
+	return coord{axis(x), axis(y)}
+}
+
+func (g *Grid) cellAt(at coord) *cell {
+	c := g.cells[at]
+	if c == nil {
+		c = &cell{at: at}
+		g.cells[at] = c
+	}
+	return c
+}
+
+func (g *Grid) prune(c *cell) {
+	if len(c.points) == 0 && len(c.views) == 0 {
+		delete(g.cells, c.at)
+	}
+}
+
+func (g *Grid) compare(id int32, p placed) {
+	v := &g.views[id]
+	dx, dy := p.x-v.x, p.y-v.y
+	distance := dx*dx + dy*dy
+	was := v.near.Has(int(p.id))
+	if is := distance <= v.enter || was && distance <= v.leave; is != was {
+		v.near.Put(int(p.id), is)
+		g.flipped(int(id), int(p.id))
+	}
+}
+
+func (g *Grid) compareViews(ids []int32, p placed) {
+	for _, id := range ids {
+		g.compare(id, p)
+	}
+}
+
+func (g *Grid) comparePoints(id int32, cells []*cell) {
+	for _, c := range cells {
+		for _, p := range c.points {
+			g.compare(id, p)
+		}
+	}
+}
+
+// Move adds the point, or moves it.
+func (g *Grid) Move(id int, x, y float64) {
+	for id >= len(g.points) {
+		g.points = append(g.points, point{})
+	}
+	p, now, at := &g.points[id], placed{x, y, int32(id)}, g.coordOf(x, y)
+	if p.cell != nil && p.cell.at != at {
+		g.compareViews(p.cell.views, now)
+		g.lift(p)
+	}
+	if p.cell == nil {
+		p.cell = g.cellAt(at)
+		p.index = len(p.cell.points)
+		p.cell.points = append(p.cell.points, placed{})
+	} else if p.cell.points[p.index] == now {
+		return
+	}
+	p.cell.points[p.index] = now
+	g.compareViews(p.cell.views, now)
+	g.compareViews(g.wide, now)
+}
+
+// lift takes p out of its cell.
+func (g *Grid) lift(p *point) {
+	c, last := p.cell, len(p.cell.points)-1
+	c.points[p.index] = c.points[last]
+	g.points[c.points[last].id].index = p.index
+	c.points = c.points[:last]
+	p.cell = nil
+	g.prune(c)
+}
+
+// Remove takes the point out of the grid, if it is there.
+func (g *Grid) Remove(id int) {
+	if id >= len(g.points) || g.points[id].cell == nil {
+		return
+	}
+	p := &g.points[id]
+	for _, views := range [][]int32{p.cell.views, g.wide} {
+		for _, v := range views {
+			g.views[v].near.Remove(id)
+		}
+	}
+	g.lift(p)
+}
+
+// Look sets a view. One with a negative radius sees nothing, and takes no room.
+func (g *Grid) Look(id int, x, y, radius float64) {
+	for id >= len(g.views) {
+		g.views = append(g.views, view{enter: -1, leave: -1})
+	}
+	v, reach := &g.views[id], radius*(1+g.slack)
+	sees := radius >= 0 && !math.IsNaN(x+y)
+	enter, leave := -1.0, -1.0
+	if sees {
+		enter, leave = radius*radius, reach*reach
+	}
+	if x == v.x && y == v.y && enter == v.enter {
+		return
+	}
+	v.x, v.y, v.enter, v.leave = x, y, enter, leave
+	low, high := g.coordOf(x-reach, y-reach), g.coordOf(x+reach, y+reach)
+	wide := sees && (int64(high.x-low.x+1)*int64(high.y-low.y+1) > maxCells || math.IsInf(reach, 0))
+
+	if wide || v.wide {
+		for _, p := range g.points {
+			if p.cell != nil {
+				g.compare(int32(id), p.cell.points[p.index])
+			}
+		}
+	}
+	g.comparePoints(int32(id), v.cells)
+	if sees == v.listed && wide == v.wide && low == v.low && high == v.high {
+		return
+	}
+	g.unlist(int32(id))
+	v.low, v.high, v.listed, v.wide = low, high, sees, wide
+	if sees {
+		g.list(int32(id))
+		g.comparePoints(int32(id), v.cells)
+	}
+}
+
+func (g *Grid) list(id int32) {
+	v := &g.views[id]
+	if v.wide {
+		g.wide = append(g.wide, id)
+		return
+	}
+	for x := v.low.x; x <= v.high.x; x++ {
+		for y := v.low.y; y <= v.high.y; y++ {
+			c := g.cellAt(coord{x, y})
+			c.views, v.cells = append(c.views, id), append(v.cells, c)
+		}
+	}
+}
+
+func (g *Grid) unlist(id int32) {
+	v, same := &g.views[id], func(other int32) bool { return other == id }
+	if v.wide {
+		g.wide = slices.DeleteFunc(g.wide, same)
+	}
+	for _, c := range v.cells {
+		c.views = slices.DeleteFunc(c.views, same)
+		g.prune(c)
+	}
+	clear(v.cells)
+	v.cells = v.cells[:0]
+}

@@ -1,0 +1,240 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica/internal/rawmem"
+	"github.com/farcall/farcall/replica/internal/shape"
+)
+
+// longArray is the length above which an array is sent by element.
+const longArray = 16
+
+// A Listener hears of every notifying field.
+type Listener interface{ ReplicatedEvent(field string) }
+
+type compiler struct {
+	typ        *Type
+	client     reflect.Type // the parameter of a custom condition
+	conditions []string
+	adjacent   bool // the previous field in memory ended a span
+}
+
+// Compile describes the struct t. A custom condition takes a client.
+func Compile(name string, t, client reflect.Type) (*Type, error) {
+	if t.Kind() != reflect.Struct || !reflect.PointerTo(t).Implements(reflect.TypeFor[netid.Networked]()) {
+		return nil, fmt.Errorf("%s is not a struct that embeds netid.Object; name the struct, not a pointer to it", t)
+	}
+	c := compiler{typ: &Type{Name: name, Go: t}, client: client}
+	return c.typ, c.addFields(t, nil, 0)
+}
+
+func (c *compiler) addFields(t reflect.Type, path []int, offset int) error {
+	for sf := range t.Fields() {
+		index, from := append(slices.Clone(path), sf.Index[0]), offset+int(sf.Offset)
+		tag, tagged := sf.Tag.Lookup("rep")
+		var err error
+		switch {
+		case tagged && tag != "-":
+			err = c.addField(sf, tag, Field{Name: sf.Name, Index: index, From: from, To: from + int(sf.Type.Size())})
+		case !tagged && strings.Contains(" "+string(sf.Tag), " rep:"):
+			err = errors.New("the tag is malformed; write it as `rep:\"option,option\"`")
+		case !tagged && sf.Anonymous && sf.Type.Kind() == reflect.Struct:
+			if err := c.addFields(sf.Type, index, from); err != nil {
+				return err
+			}
+		case !tagged && sf.Anonymous && innerTag(sf.Type, map[reflect.Type]bool{}, true) != "":
+			err = errors.New("it is an embedded pointer to a struct with rep tags; embed the struct by value")
+		default:
+			c.adjacent = false
+		}
+		if err != nil {
+			return fmt.Errorf("field %s: %w", sf.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *compiler) addField(sf reflect.StructField, tag string, f Field) error {
+	t := c.typ
+	if !sf.IsExported() {
+		return errors.New("it is tagged but not exported; start its name with a capital")
+	}
+	if t.Field(f.Name) >= 0 {
+		return errors.New("two embedded structs replicate a field of this name; rename one")
+	}
+	if err := codec.Check(sf.Type); err != nil {
+		return fmt.Errorf("%w; change the type or remove the tag", err)
+	}
+	if inner := innerTag(sf.Type, map[reflect.Type]bool{}, false); inner != "" {
+		return fmt.Errorf("the options on %s inside it would have no effect, as a field is replicated whole; put them on the field itself", inner)
+	}
+	quant, err := c.parseTag(&f, sf.Type, tag)
+	if err != nil {
+		return err
+	}
+	f.lay(sf.Type, quant)
+	if quant != nil && !f.Value.Has(shape.Quantised) {
+		return errors.New("quant finds no float; it reaches floats in structs and arrays, and in the elements of the field's own slice or map")
+	}
+
+	i := len(t.Fields)
+	t.Fields = append(t.Fields, f)
+	// A string's bytes never change, so its header stands for it.
+	inSpan := f.Layout == Single && (f.Flat || f.Value.Kind == shape.String)
+	switch {
+	case !inSpan:
+		t.Deep = append(t.Deep, i)
+	case c.adjacent:
+		last := &t.Spans[len(t.Spans)-1]
+		last.To, last.Last = f.To, i
+	default:
+		t.Spans = append(t.Spans, Span{From: f.From, To: f.To, First: i, Last: i})
+	}
+	c.adjacent = inSpan
+	return nil
+}
+
+func (f *Field) lay(t reflect.Type, quant *shape.Shape) {
+	switch k := t.Kind(); {
+	case shape.Marshals(t):
+	case k == reflect.Slice:
+		f.Layout, t = List, t.Elem()
+	case k == reflect.Array && t.Len() > longArray:
+		f.Layout, f.Len, t = List, t.Len(), t.Elem()
+	case k == reflect.Map:
+		f.Layout, f.Key, t = Map, new(shape.Of(t.Key(), nil)), t.Elem()
+	}
+	f.Value, f.Flat = shape.Of(t, quant), rawmem.Flat(t)
+}
+
+// innerTag names a field inside t that has rep options. If embedded, t is
+// looked into even if it is a networked object, and an empty tag counts too.
+func innerTag(t reflect.Type, seen map[reflect.Type]bool, embedded bool) string {
+	if seen[t] || !embedded && reflect.PointerTo(t).Implements(reflect.TypeFor[netid.Networked]()) {
+		return ""
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return innerTag(t.Elem(), seen, embedded)
+	case reflect.Struct:
+		for sf := range t.Fields() {
+			if tag, ok := sf.Tag.Lookup("rep"); ok && (embedded || tag != "" && shape.Travels(sf)) {
+				return t.Name() + "." + sf.Name
+			}
+			if shape.Travels(sf) {
+				if name := innerTag(sf.Type, seen, false); name != "" {
+					return name
+				}
+			}
+		}
+	}
+	return ""
+}
+
+var conditionNames = map[string]Audience{"owner": Owner, "skipowner": NotOwner, "simulated": Simulated, "autonomous": Autonomous}
+
+// parseTag applies the tag to f, and returns the shape of its floats if they are quantised.
+func (c *compiler) parseTag(f *Field, t reflect.Type, tag string) (*shape.Shape, error) {
+	f.Needs = Present
+	numbers := map[string]float64{"min": math.Inf(-1), "max": math.Inf(1)}
+	given := map[string]bool{}
+	for option := range strings.SplitSeq(tag, ",") {
+		option = strings.TrimSpace(option)
+		key, value, _ := strings.Cut(option, "=")
+		var err error
+		switch {
+		case option == "":
+		case given[key] && key != "if":
+			err = errors.New("it is given twice")
+		case conditionNames[option] != 0:
+			f.Needs |= conditionNames[option]
+		case option == "initial":
+			f.Initial, f.Live = true, f.Live|Never
+		case option == "initialorowner":
+			f.Initial, f.Live = true, f.Live|Owner
+		case option == "always":
+			f.Always = true
+		case key == "if":
+			err = c.addCondition(f, value)
+		case key == "notify":
+			err = c.addNotify(f, t, value)
+		case key == "quant" || key == "min" || key == "max":
+			if numbers[key], err = strconv.ParseFloat(value, 64); err != nil {
+				err = fmt.Errorf("it needs a number, as in %s=0.5", key)
+			}
+		default:
+			err = errors.New("it is none of owner, skipowner, initial, initialorowner, simulated, autonomous, if=Method, notify, notify=Method, always, quant=STEP, min=N and max=N")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("option %q: %w", option, err)
+		}
+		given[key] = true
+	}
+	f.Live |= f.Needs
+
+	switch {
+	case f.Needs.Meets(Owner|NotOwner) || f.Needs.Meets(Simulated|Autonomous) || f.Needs.Meets(NotOwner|Autonomous):
+		return nil, errors.New("no client can meet all of its conditions; remove one")
+	case given["initial"] && given["initialorowner"]:
+		return nil, errors.New("it has both initial and initialorowner; remove one")
+	case f.Always && !f.Notifies:
+		return nil, errors.New("always is about notifications; add notify=Method")
+	case given["quant"]:
+		return shape.Quantise(numbers["quant"], numbers["min"], numbers["max"])
+	case given["min"] || given["max"]:
+		return nil, errors.New("min and max bound a quantised float; add quant=STEP")
+	}
+	return nil, nil
+}
+
+// method finds a method that has one of the signatures. The first is spelled out if it has none.
+func (c *compiler) method(name, spelled string, in [][]reflect.Type, out ...reflect.Type) (reflect.Value, error) {
+	receiver := reflect.PointerTo(c.typ.Go)
+	m, ok := receiver.MethodByName(name)
+	if !ok {
+		return reflect.Value{}, fmt.Errorf("there is no exported method %q; declare func (*%s) %s", name, c.typ.Go.Name(), spelled)
+	}
+	for _, params := range in {
+		if m.Type == reflect.FuncOf(append([]reflect.Type{receiver}, params...), out, false) {
+			return m.Func, nil
+		}
+	}
+	return reflect.Value{}, fmt.Errorf("method %s is a %s; declare it as func (*%s) %s", name, m.Type, c.typ.Go.Name(), spelled)
+}
+
+func (c *compiler) addNotify(f *Field, t reflect.Type, name string) (err error) {
+	f.Notifies = true
+	if name == "" {
+		_, err = c.method("ReplicatedEvent", "ReplicatedEvent(field string), or write notify=Method", [][]reflect.Type{{reflect.TypeFor[string]()}})
+		return err
+	}
+	f.Notify, err = c.method(name, fmt.Sprintf("%s(old %s), or with no parameter", name, t), [][]reflect.Type{{t}, {}})
+	return err
+}
+
+func (c *compiler) addCondition(f *Field, name string) error {
+	i := slices.Index(c.conditions, name)
+	if i < 0 {
+		m, err := c.method(name, fmt.Sprintf("%s(%s) bool", name, c.client), [][]reflect.Type{{c.client}}, reflect.TypeFor[bool]())
+		if err != nil {
+			return err
+		}
+		i = len(c.conditions)
+		c.conditions, c.typ.Conditions = append(c.conditions, name), append(c.typ.Conditions, m)
+	}
+	if FirstCustom<<i == 0 {
+		return fmt.Errorf("a type can have at most %d condition methods; let fields share one", i)
+	}
+	f.Needs |= FirstCustom << i
+	return nil
+}

@@ -1,0 +1,195 @@
+// Package schema compiles a struct's rep tags into a description of what is
+// replicated, to whom and how. Two ends compare these when they connect.
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/farcall/farcall/replica/internal/shape"
+)
+
+// An Audience is the set of conditions that a client meets for an object.
+type Audience uint32
+
+// The conditions. Those that a method decides follow from FirstCustom up.
+const (
+	Present Audience = 1 << iota // the client has the object
+	Owner
+	NotOwner
+	Simulated
+	Autonomous
+	Never // no client meets it
+	FirstCustom
+)
+
+// Meets reports whether a has all of the conditions.
+func (a Audience) Meets(conditions Audience) bool { return conditions&^a == 0 }
+
+// A Layout says how a field is divided into parts that are sent on their own.
+// Its number is part of the wire format.
+type Layout uint8
+
+// The layouts.
+const (
+	Single Layout = iota
+	List          // a slice or a long array, in runs of elements
+	Map           // by entry
+)
+
+// A Type describes a registered struct. Its tagged fields travel at connect.
+type Type struct {
+	Name   string  `msgpack:"name"`
+	Fields []Field `msgpack:"fields,omitempty"`
+	Calls  []Call  `msgpack:"calls,omitempty"`
+
+	// The rest is empty in a Type that came from the network.
+	Go         reflect.Type    `msgpack:"-"`
+	Spans      []Span          `msgpack:"-"`
+	Deep       []int           `msgpack:"-"` // the fields that are in no span
+	Conditions []reflect.Value `msgpack:"-"` // the methods behind FirstCustom and up
+}
+
+// A Span is a stretch of a struct's memory that holds only replicated fields,
+// which cannot change unless its bytes do.
+type Span struct {
+	From, To    int // in bytes
+	First, Last int // in Type.Fields
+}
+
+// A Field describes a tagged field.
+type Field struct {
+	Name   string       `msgpack:"name"`
+	Layout Layout       `msgpack:"layout,omitempty"`
+	Key    *shape.Shape `msgpack:"key,omitempty"` // of a Map
+	Value  shape.Shape  `msgpack:"value"`         // of the field, or of each element
+	Len    int          `msgpack:"len,omitempty"` // of a List that is an array
+
+	Index    []int         `msgpack:"-"`
+	From, To int           `msgpack:"-"` // its bytes in the struct
+	Flat     bool          `msgpack:"-"` // it, or each element of a List, holds no pointer
+	Needs    Audience      `msgpack:"-"` // to be sent at all
+	Live     Audience      `msgpack:"-"` // to be sent when it changes
+	Initial  bool          `msgpack:"-"` // a client keeps what it was sent
+	Notifies bool          `msgpack:"-"`
+	Always   bool          `msgpack:"-"`
+	Notify   reflect.Value `msgpack:"-"` // a method, unless only ReplicatedEvent listens
+}
+
+// A Call describes a declared call.
+type Call struct {
+	Name      string `msgpack:"name"`
+	Signature string `msgpack:"signature"`
+}
+
+// bytesPerRun keeps the bookkeeping for a []byte in proportion to its size.
+const bytesPerRun = 32
+
+// Run returns how many elements of a List are sent together.
+func (f *Field) Run() int {
+	if f.Value.Kind == shape.Uint && f.Value.Bits == 8 {
+		return bytesPerRun
+	}
+	return 1
+}
+
+// Refs reports whether the field can refer to networked objects.
+func (f *Field) Refs() bool { return f.Value.Refs || f.Key != nil && f.Key.Refs }
+
+// String spells out the field's type.
+func (f *Field) String() string {
+	switch {
+	case f.Layout == Map:
+		return fmt.Sprintf("map[%s]%s", f.Key, &f.Value)
+	case f.Layout == List && f.Len > 0:
+		return fmt.Sprintf("[%d]%s", f.Len, &f.Value)
+	case f.Layout == List:
+		return "[]" + f.Value.String()
+	default:
+		return f.Value.String()
+	}
+}
+
+// Field returns the index of the field with the name, or -1.
+func (t *Type) Field(name string) int {
+	for i := range t.Fields {
+		if t.Fields[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// Validate checks a type that came from the network.
+func (t *Type) Validate() error {
+	for i := range t.Fields {
+		f := &t.Fields[i]
+		err := f.Value.Validate()
+		switch {
+		case f.Layout > Map || f.Len < 0 || (f.Layout == Map) != (f.Key != nil):
+			err = errors.New("it has an impossible layout")
+		case err == nil && f.Key != nil:
+			err = f.Key.Validate()
+		}
+		if err != nil {
+			return fmt.Errorf("type %.64q, field %.64q: %w", t.Name, f.Name, err)
+		}
+	}
+	return nil
+}
+
+// Match returns the first difference between a server's types and a client's,
+// which may be in another order.
+func Match(server, client []*Type) error {
+	for _, s := range server {
+		i := slices.IndexFunc(client, func(c *Type) bool { return c.Name == s.Name })
+		if i < 0 {
+			return fmt.Errorf("type %q is registered on the server but not on the client", s.Name)
+		}
+		if err := match(s, client[i]); err != nil {
+			return fmt.Errorf("type %q differs: %w", s.Name, err)
+		}
+	}
+	for _, c := range client {
+		if !slices.ContainsFunc(server, func(s *Type) bool { return c.Name == s.Name }) {
+			return fmt.Errorf("type %.64q is registered on the client but not on the server", c.Name)
+		}
+	}
+	return nil
+}
+
+func match(server, client *Type) error {
+	if err := matchMembers("field", server.fieldList(), client.fieldList()); err != nil {
+		return err
+	}
+	return matchMembers("call", server.Calls, client.Calls)
+}
+
+func (t *Type) fieldList() []Call {
+	list := make([]Call, len(t.Fields))
+	for i := range t.Fields {
+		list[i] = Call{t.Fields[i].Name, t.Fields[i].String()}
+	}
+	return list
+}
+
+func matchMembers(what string, server, client []Call) error {
+	named := func(list []Call, name string) bool {
+		return slices.ContainsFunc(list, func(m Call) bool { return m.Name == name })
+	}
+	for i := range max(len(server), len(client)) {
+		switch {
+		case i < len(server) && !named(client, server[i].Name):
+			return fmt.Errorf("%s %q is on the server but not on the client", what, server[i].Name)
+		case i >= len(server) || i < len(client) && !named(server, client[i].Name):
+			return fmt.Errorf("%s %.64q is on the client but not on the server", what, client[i].Name)
+		case i >= len(client) || server[i].Name != client[i].Name:
+			return fmt.Errorf("%s %q is declared in another place on the client", what, server[i].Name)
+		case server[i].Signature != client[i].Signature:
+			return fmt.Errorf("%s %q is %.200q on the server and %.200q on the client", what, server[i].Name, server[i].Signature, client[i].Signature)
+		}
+	}
+	return nil
+}

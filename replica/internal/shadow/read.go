@@ -1,0 +1,215 @@
+package shadow
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica/internal/bitio"
+	"github.com/farcall/farcall/replica/internal/schema"
+	"github.com/farcall/farcall/replica/internal/shape"
+)
+
+// maxStaged bounds the parts and references of one Update.
+const maxStaged = 4 << 20
+
+var (
+	errAge     = errors.New("a field is older than the world")
+	errRefs    = errors.New("a value lists references that it does not use")
+	errLength  = errors.New("a list has an impossible length")
+	errMissing = errors.New("a list grew without its new elements")
+	errStaged  = errors.New("an update has too many parts")
+)
+
+// An Update is what one Delta wrote, read but not yet applied, so that it can
+// be applied whole or not at all. It can be used again and again.
+type Update struct {
+	changes []change
+	pieces  []piece
+	bits    bitio.Writer
+	refs    []netid.ID
+	text    []byte
+}
+
+type change struct {
+	field         int
+	at            uint64
+	exists, whole bool
+	length        int
+	from, to      int // in pieces
+}
+
+// A piece is a Single's value, a List's run, or a Map's key or value.
+type piece struct {
+	index           int32 // of a run
+	bits, len       int32
+	refs, refsCount int32
+	dead            bool // a key that no value follows
+}
+
+// Read parses the fields of an object of type t, written at the version.
+func (u *Update) Read(r *bitio.Reader, t *schema.Type, version uint64, readRef func(*bitio.Reader) netid.ID) {
+	if cap(u.pieces)+cap(u.refs)+u.bits.Len()/64 > 1<<16 {
+		*u = Update{}
+	}
+	u.changes, u.pieces, u.refs = u.changes[:0], u.pieces[:0], u.refs[:0]
+	u.bits.Reset()
+	for i := range t.Fields {
+		if !r.Bool() {
+			continue
+		}
+		def, age := &t.Fields[i], r.Count()
+		if age >= version {
+			r.Fail(errAge)
+		}
+		c := change{field: i, at: version - age, from: len(u.pieces)}
+		if def.Layout == schema.Single {
+			u.readPiece(r, &def.Value, 1, readRef)
+		} else if c.exists = r.Bool(); c.exists {
+			u.readParts(r, def, &c, readRef)
+		}
+		if def.Len > 0 && c.length != def.Len {
+			r.Fail(errLength)
+		}
+		c.to = len(u.pieces)
+		u.changes = append(u.changes, c)
+	}
+}
+
+func (u *Update) readParts(r *bitio.Reader, def *schema.Field, c *change, readRef func(*bitio.Reader) netid.ID) {
+	if def.Layout == schema.Map {
+		for c.whole = r.Bool(); r.Bool(); {
+			key := u.readPiece(r, def.Key, 1, readRef)
+			if key.dead = !r.Bool(); !key.dead {
+				u.readPiece(r, &def.Value, 1, readRef)
+			}
+		}
+		return
+	}
+	c.length = r.Upto(MaxFieldSize)
+	run := def.Run()
+	runs := (c.length + run - 1) / run
+	for next := 0; r.Bool(); next++ {
+		next += r.Upto(runs - next - 1)
+		u.readPiece(r, &def.Value, min(run, c.length-next*run), readRef).index = int32(next)
+	}
+}
+
+// readPiece reads count values that share a list of references.
+func (u *Update) readPiece(r *bitio.Reader, s *shape.Shape, count int, readRef func(*bitio.Reader) netid.ID) *piece {
+	if len(u.pieces) >= maxStaged {
+		r.Fail(errStaged)
+	}
+	p := piece{refs: int32(len(u.refs))}
+	if s.Refs {
+		p.refsCount = int32(r.Upto(min(r.Left(), maxStaged-len(u.refs))))
+		for range p.refsCount {
+			u.refs = append(u.refs, readRef(r))
+		}
+	}
+	start, unused := *r, int(p.refsCount)
+	for range count {
+		unused = s.Skip(r, unused)
+	}
+	if unused != 0 {
+		r.Fail(errRefs)
+	}
+	if r.Err() == nil {
+		u.bits.Align()
+		p.bits, p.len = int32(u.bits.Len()/8), int32(start.Left()-r.Left())
+		start.Copy(&u.bits, int(p.len))
+	}
+	u.pieces = append(u.pieces, p)
+	return &u.pieces[len(u.pieces)-1]
+}
+
+func (u *Update) value(p piece) *shape.Value {
+	return &shape.Value{Bits: u.bits.Bytes()[p.bits:][:(p.len+7)/8], Len: int(p.len), Refs: u.refs[p.refs:][:p.refsCount]}
+}
+
+// Apply takes from u, which was read without error, the fields that are newer
+// than o's, and appends their indices to changed.
+func (o *Object) Apply(u *Update, changed []int) ([]int, error) {
+	for _, c := range u.changes {
+		def, f, pieces := &o.Type.Fields[c.field], &o.fields[c.field], u.pieces[c.from:c.to]
+		if c.at <= f.at {
+			continue
+		}
+		if def.Layout != schema.Single && (f.parts == nil || c.whole || !c.exists) {
+			f.parts = &parts{}
+		}
+		switch def.Layout {
+		case schema.Single:
+			f.value.Set(u.value(pieces[0]))
+		case schema.List:
+			if err := f.parts.applyRuns(u, pieces, c.length, def.Run()); err != nil {
+				return changed, err
+			}
+			f.parts.exists = c.exists
+		case schema.Map:
+			f.parts.applyEntries(u, pieces)
+			f.parts.exists = c.exists
+		}
+		f.at = c.at
+		changed = append(changed, c.field)
+	}
+	return changed, nil
+}
+
+func (p *parts) applyRuns(u *Update, pieces []piece, length, run int) error {
+	// Indices rise, so the new runs are all there if the first is in its place.
+	if added := (length+run-1)/run - len(p.items); added > 0 {
+		if added > len(pieces) || int(pieces[len(pieces)-added].index) != len(p.items) {
+			return errMissing
+		}
+	}
+	p.resize(length, run)
+	for _, piece := range pieces {
+		p.items[piece.index].value.Set(u.value(piece))
+	}
+	return nil
+}
+
+func (p *parts) applyEntries(u *Update, pieces []piece) {
+	for len(pieces) > 0 {
+		key := u.value(pieces[0])
+		u.text = appendKey(u.text[:0], key)
+		i, known := p.index[string(u.text)]
+		if pieces[0].dead {
+			if known {
+				p.remove(i)
+			}
+			pieces = pieces[1:]
+			continue
+		}
+		if !known {
+			i = len(p.items)
+			p.add(u.text, key)
+		}
+		p.items[i].value.Set(u.value(pieces[1]))
+		pieces = pieces[2:]
+	}
+}
+
+// Zero takes field i's value away at the version.
+func (o *Object) Zero(i int, version uint64) { o.fields[i] = field{at: version} }
+
+// Forget reports whether field i refers to an object that has left. It drops
+// the entries that have the object in their key, of which the server says no more.
+func (o *Object) Forget(i int, gone func(netid.ID) bool) (referred bool) {
+	def, f := &o.Type.Fields[i], &o.fields[i]
+	if !def.Refs() {
+		return false
+	}
+	for v := range f.values() {
+		referred = referred || slices.ContainsFunc(v.Refs, gone)
+	}
+	if referred && def.Layout == schema.Map {
+		for j := len(f.parts.items) - 1; j >= 0; j-- {
+			if slices.ContainsFunc(f.parts.items[j].key.Refs, gone) {
+				f.parts.remove(j)
+			}
+		}
+	}
+	return referred
+}

@@ -1,0 +1,199 @@
+// Package shadow keeps a packed copy of an object's replicated fields, and the
+// version at which each part of it last changed.
+//
+// A server scans its object into the shadow, and writes what is newer than the
+// version that a client has acknowledged. A client reads that into its own
+// shadow and stores the result in its object, so what the program writes there
+// is never a baseline.
+package shadow
+
+import (
+	"encoding/binary"
+	"iter"
+	"reflect"
+
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica/internal/rawmem"
+	"github.com/farcall/farcall/replica/internal/schema"
+	"github.com/farcall/farcall/replica/internal/shape"
+)
+
+// An Object is the shadow of one struct.
+type Object struct {
+	Type *schema.Type
+
+	live   []byte // the struct's memory
+	copied []byte // its spans, end to end, at the last scan; nil to compare every field
+	value  reflect.Value
+	fields []field
+}
+
+type field struct {
+	at      uint64      // the version of the last change; 0 for a client's field that has no value
+	value   shape.Value // of a Single
+	parts   *parts      // of a List or Map
+	pin     string      // keeps the string whose header was copied from being freed, and its address from being reused
+	broken  bool        // the value cannot be sent, and is held back
+	touched bool
+}
+
+// parts are the runs of a List or the entries of a Map.
+type parts struct {
+	items  []item
+	exists bool   // it is not nil
+	length int    // of a List, in elements
+	floor  uint64 // a client with an older version needs all of it
+
+	copied []byte // a flat List's memory at the last scan
+
+	index map[string]int // a Map's items, by key
+	dead  int
+	scans uint32
+}
+
+type item struct {
+	at    uint64
+	value shape.Value
+	key   *shape.Value
+	seen  uint32 // the scan that last found the key
+	dead  bool   // the key was deleted, which some client may not know yet
+}
+
+// New returns the empty shadow of value, an addressable struct of type t. For
+// a type that came from the network there is no value.
+func New(t *schema.Type, value reflect.Value) Object {
+	o := Object{Type: t, value: value, fields: make([]field, len(t.Fields))}
+	if value.IsValid() {
+		o.live = rawmem.Of(value)
+	}
+	return o
+}
+
+// Value returns field i of the struct.
+func (o *Object) Value(i int) reflect.Value { return o.value.FieldByIndex(o.Type.Fields[i].Index) }
+
+// ChangedAt returns the version at which field i last changed.
+func (o *Object) ChangedAt(i int) uint64 { return o.fields[i].at }
+
+// Broken reports whether field i held a value that cannot be sent at the last scan.
+func (o *Object) Broken(i int) bool { return o.fields[i].broken }
+
+// Touch makes the next scan count all of field i as changed.
+func (o *Object) Touch(i int) { o.fields[i].touched, o.copied = true, nil }
+
+// Size estimates the bytes that it takes to send the fields that changed after base.
+func (o *Object) Size(base uint64) int {
+	bits := 0
+	for i := range o.fields {
+		if f := &o.fields[i]; f.at > base {
+			bits += f.size()
+		}
+	}
+	return bits / 8
+}
+
+func (f *field) size() (bits int) {
+	for v := range f.values() {
+		bits += v.Size() + 2
+	}
+	return bits
+}
+
+// values yields the field's keys and values.
+func (f *field) values() iter.Seq[*shape.Value] {
+	return func(yield func(*shape.Value) bool) {
+		if f.parts == nil {
+			yield(&f.value)
+			return
+		}
+		for i := range f.parts.items {
+			if it := &f.parts.items[i]; !it.dead && (it.key != nil && !yield(it.key) || !yield(&it.value)) {
+				return
+			}
+		}
+	}
+}
+
+// Refs appends the IDs that field i refers to.
+func (o *Object) Refs(ids []netid.ID, i int) []netid.ID {
+	if !o.Type.Fields[i].Refs() {
+		return ids
+	}
+	for v := range o.fields[i].values() {
+		for _, id := range v.Refs {
+			if id != 0 && id != shape.Nameless {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
+// Same reports whether field i has the same value in o and in other.
+func (o *Object) Same(other *Object, i int) bool {
+	a, b := &o.fields[i], &other.fields[i]
+	if a.parts == nil || b.parts == nil {
+		return a.parts == b.parts && a.value.Equal(&b.value)
+	}
+	p, q := a.parts, b.parts
+	if p.exists != q.exists || p.length != q.length || len(p.items)-p.dead != len(q.items)-q.dead {
+		return false
+	}
+	for j := range p.items {
+		it, k, ok := &p.items[j], j, true
+		if it.key != nil {
+			k, ok = q.index[string(appendKey(nil, it.key))]
+		}
+		if !it.dead && (!ok || q.items[k].dead || !it.value.Equal(&q.items[k].value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// appendKey appends what tells a Map's key from the others.
+func appendKey(text []byte, key *shape.Value) []byte {
+	text = append(text, key.Bits...)
+	for _, id := range key.Refs {
+		text = binary.BigEndian.AppendUint64(text, uint64(id))
+	}
+	return text
+}
+
+// add appends an entry to a Map.
+func (p *parts) add(text []byte, key *shape.Value) *item {
+	if p.index == nil {
+		p.index = map[string]int{}
+	}
+	p.index[string(text)] = len(p.items)
+	p.items = append(p.items, item{key: &shape.Value{}})
+	it := &p.items[len(p.items)-1]
+	it.key.Set(key)
+	return it
+}
+
+// remove deletes a Map's entry i, and puts the last one in its place.
+func (p *parts) remove(i int) {
+	var buf [64]byte
+	last := len(p.items) - 1
+	if i != last {
+		p.index[string(appendKey(buf[:0], p.items[last].key))] = i
+	}
+	delete(p.index, string(appendKey(buf[:0], p.items[i].key)))
+	p.items[i], p.items[last] = p.items[last], item{}
+	p.items = p.items[:last]
+}
+
+// resize gives a List the length, and items for that many elements.
+func (p *parts) resize(length, run int) {
+	p.length = length
+	n := (length + run - 1) / run
+	if n < len(p.items) {
+		clear(p.items[n:])
+		p.items = p.items[:n]
+	}
+	p.items = append(p.items, make([]item, n-len(p.items))...)
+	if cap(p.items) > 4*n+16 {
+		p.items = append([]item(nil), p.items...)
+	}
+}

@@ -1,0 +1,206 @@
+package shape
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica/internal/bitio"
+)
+
+var errRefs = errors.New("a value uses more references than it lists")
+
+// Skip passes over one value, of which refs references are still unused, and
+// returns how many are unused after it.
+func (s *Shape) Skip(r *bitio.Reader, refs int) int {
+	switch s.Kind {
+	case Bool:
+		r.Skip(1)
+	case Int, Uint:
+		s.readUint(r)
+	case Float:
+		r.Skip(s.Bits)
+	case Quantised:
+		s.readQuantised(r)
+	case Ref:
+		if refs == 0 {
+			r.Fail(errRefs)
+			return 0
+		}
+		refs--
+	case Array:
+		for i := 0; i < s.Len && r.Err() == nil; i++ {
+			refs = s.Members[0].Skip(r, refs)
+		}
+	case Struct:
+		for i := range s.Members {
+			refs = s.Members[i].Skip(r, refs)
+		}
+	case String, Opaque:
+		if s.Kind == Opaque && s.Refs {
+			refs -= r.Upto(refs)
+		}
+		r.Skip(8 * r.BlobLen())
+	}
+	return refs
+}
+
+func (s *Shape) readUint(r *bitio.Reader) uint64 {
+	if s.Bits == 8 {
+		return r.Bits(8)
+	}
+	return r.Varint()
+}
+
+func (s *Shape) readInt(r *bitio.Reader) int64 {
+	if s.Bits == 8 {
+		return int64(int8(r.Bits(8)))
+	}
+	return r.Signed()
+}
+
+func (s *Shape) readFloat(r *bitio.Reader) float64 {
+	switch {
+	case s.Kind == Quantised:
+		return s.readQuantised(r)
+	case s.Bits == 32:
+		return float64(math.Float32frombits(uint32(r.Bits(32))))
+	default:
+		return math.Float64frombits(r.Bits(64))
+	}
+}
+
+// A Decoder unpacks values. It is for one goroutine.
+type Decoder struct {
+	// Allocated grows by about the bytes that opaque values take in memory.
+	Allocated int64
+
+	objects codec.Resolver
+	codec   codec.Decoder
+	r       bitio.Reader
+	refs    []netid.ID
+	listed  listed
+}
+
+// NewDecoder returns a decoder that finds objects with the resolver, and whose
+// opaque values keep to limits. It refuses them once Allocated is above budget.
+func NewDecoder(objects codec.Resolver, limits codec.Limits, budget int64) *Decoder {
+	d := &Decoder{objects: objects}
+	d.codec = codec.Decoder{Limits: limits, Objects: &d.listed, Reserve: func(bytes int) bool {
+		d.Allocated += int64(bytes)
+		return d.Allocated <= budget
+	}}
+	return d
+}
+
+// listed resolves the references of an opaque value, which count from 1.
+type listed struct {
+	ids     []netid.ID
+	objects codec.Resolver
+}
+
+func (l *listed) Lookup(rank netid.ID) (netid.Networked, bool) {
+	if rank == 0 || rank > netid.ID(len(l.ids)) {
+		return nil, false
+	}
+	return l.objects.Lookup(l.ids[rank-1])
+}
+
+// Open makes v the source of the following calls of Decode and Plain.
+func (d *Decoder) Open(v *Value) { d.r, d.refs = bitio.NewReader(v.Bits), v.Refs }
+
+// Err returns the first failure since Open.
+func (d *Decoder) Err() error { return d.r.Err() }
+
+// Resolves reports whether every object that v refers to is here.
+func (d *Decoder) Resolves(v *Value) bool {
+	for _, id := range v.Refs {
+		if _, ok := d.objects.Lookup(id); id != 0 && !ok {
+			return false
+		}
+	}
+	return true
+}
+
+// Decode unpacks the next value into v. An absent object becomes nil.
+func (d *Decoder) Decode(s *Shape, v reflect.Value) {
+	switch s.Kind {
+	case Bool:
+		v.SetBool(d.r.Bool())
+	case Int:
+		if n := s.readInt(&d.r); v.OverflowInt(n) {
+			d.r.Fail(fmt.Errorf("%d does not fit %s", n, v.Type()))
+		} else {
+			v.SetInt(n)
+		}
+	case Uint:
+		if n := s.readUint(&d.r); v.OverflowUint(n) {
+			d.r.Fail(fmt.Errorf("%d does not fit %s", n, v.Type()))
+		} else {
+			v.SetUint(n)
+		}
+	case Float, Quantised:
+		v.SetFloat(s.readFloat(&d.r))
+	case String:
+		v.SetString(string(d.r.Blob()))
+	case Ref:
+		d.decodeRef(v)
+	case Array:
+		for i := range s.Len {
+			d.Decode(&s.Members[0], v.Index(i))
+		}
+	case Struct:
+		for i := range s.Members {
+			d.Decode(&s.Members[i], v.Field(s.Members[i].index))
+		}
+	case Opaque:
+		d.decodeOpaque(s, v, d.objects)
+	}
+}
+
+func (d *Decoder) decodeRef(v reflect.Value) {
+	obj, ok := d.objects.Lookup(d.nextRef())
+	switch {
+	case !ok:
+		v.SetZero()
+	case reflect.TypeOf(obj).AssignableTo(v.Type()):
+		v.Set(reflect.ValueOf(obj))
+	default:
+		// v may point to a struct that the object embeds, which the codec knows how to find.
+		byID := codec.Decoder{Objects: d.objects}
+		raw, err := codec.Marshal(obj)
+		if err != nil || byID.Reset(raw) != nil || byID.DecodeValue(v) != nil {
+			v.SetZero()
+		}
+	}
+}
+
+func (d *Decoder) nextRef() (id netid.ID) {
+	if len(d.refs) == 0 {
+		d.r.Fail(errRefs)
+		return 0
+	}
+	id, d.refs = d.refs[0], d.refs[1:]
+	return id
+}
+
+func (d *Decoder) decodeOpaque(s *Shape, v reflect.Value, objects codec.Resolver) {
+	n := 0
+	if s.Refs {
+		n = d.r.Upto(len(d.refs))
+	}
+	d.listed, d.refs = listed{d.refs[:n], objects}, d.refs[n:]
+	raw := d.r.Blob()
+	// The codec reports only what goes beyond its first 64 KiB.
+	d.Allocated += min(256*int64(len(raw)), 64<<10)
+	err := d.codec.Reset(raw)
+	if err == nil {
+		err = d.codec.DecodeValue(v)
+	}
+	if err != nil {
+		d.r.Fail(err)
+	}
+}

@@ -1,0 +1,49 @@
+package shape
+
+import (
+	"math"
+	"reflect"
+)
+
+// Equal reports whether a and b, of one type, hold the same value. Unlike
+// reflect.DeepEqual, it never looks into a networked object, and NaN equals NaN.
+// One of the two must be free of cycles, as any decoded value is.
+func Equal(a, b reflect.Value) bool {
+	switch t := a.Type(); {
+	case isRef(t):
+		return a.Equal(b)
+	case a.CanFloat():
+		return a.Float() == b.Float() || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
+	case a.CanInterface() && t.Kind() > reflect.Complex128 && t.Kind() != reflect.String && Marshals(t):
+		return reflect.DeepEqual(a.Interface(), b.Interface())
+	}
+	switch a.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if a.IsNil() || b.IsNil() {
+			return a.IsNil() == b.IsNil()
+		}
+		return a.Elem().Type() == b.Elem().Type() && Equal(a.Elem(), b.Elem())
+	case reflect.Struct:
+		for f := range a.Type().Fields() {
+			if Travels(f) && !Equal(a.Field(f.Index[0]), b.Field(f.Index[0])) {
+				return false
+			}
+		}
+		return true
+	case reflect.Slice, reflect.Array:
+		same := a.Len() == b.Len() && (a.Kind() == reflect.Array || a.IsNil() == b.IsNil())
+		for i := 0; same && i < a.Len(); i++ {
+			same = Equal(a.Index(i), b.Index(i))
+		}
+		return same
+	case reflect.Map:
+		same := a.Len() == b.Len() && a.IsNil() == b.IsNil()
+		for entry := a.MapRange(); same && entry.Next(); {
+			other := b.MapIndex(entry.Key())
+			same = other.IsValid() && Equal(entry.Value(), other)
+		}
+		return same
+	default:
+		return a.Comparable() && a.Equal(b)
+	}
+}

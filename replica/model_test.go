@@ -1,0 +1,292 @@
+package replica_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica"
+)
+
+// This file is the simulated game, and the model that it is checked against.
+
+type vec struct{ X, Y float64 }
+
+// An actor has a field of every sort.
+type actor struct {
+	netid.Object
+	Serial  int `rep:"initial"`
+	Stamp   int `rep:"notify=OnStamp"` // only ever rises
+	Pulse   int `rep:"notify=OnPulse,always"`
+	A, B, C int `rep:"notify"` // always sum to 0
+	Pos     vec `rep:"quant=0.25"`
+
+	Public     string         `rep:""`
+	Own        string         `rep:"owner"`
+	Others     string         `rep:"skipowner"`
+	Steering   string         `rep:"autonomous"`
+	Team       string         `rep:"if=SameTeam"`
+	Sticky     string         `rep:"initialorowner"`
+	OwnedTable map[string]int `rep:"owner"`
+
+	List   []int          `rep:""`
+	Table  map[int]string `rep:""`
+	Blob   []byte         `rep:""`
+	Ref    *actor         `rep:"notify=OnRef"`
+	Refs   []*actor       `rep:""`
+	ByRef  map[*actor]int `rep:""`
+	Nested struct {
+		Groups map[string][]*actor
+	} `rep:""`
+
+	fact *fact // on the server
+	// On a client: what the notifications have said so far.
+	stamp, pulse int
+	ref          *actor
+	whole        bool
+}
+
+type gear struct {
+	netid.Object
+	Wear int `rep:""`
+}
+
+// A fact is what the model knows of a node.
+type fact struct {
+	actor     *actor
+	id        netid.ID
+	gear      *gear
+	node      *replica.Node
+	team      uint64
+	hiddenFor uint // a bit for each player
+	ownerOnly bool
+	simulated bool
+	pos       *vec // on the grid
+	dormant   bool
+	paced     bool
+	// unscanned are the secrets that the server may still take to be current, by field.
+	unscanned map[string][]string
+}
+
+// A player is a client machine, through all its connections.
+type player struct {
+	*machine
+	index   int
+	view    *vec
+	session *replica.Client // on the server
+	// What it has been entitled to at some time.
+	ids     map[netid.ID]bool
+	secrets map[string]bool
+}
+
+// An order is a reliable call that a client must get.
+type order struct {
+	Number, Stamp int
+	// If the argument is relevant: its serial, and its stamp at the call.
+	ArgSerial, ArgStamp int
+}
+
+const (
+	viewRadius   = 10
+	secretPrefix = "\xf5SECRET"
+	secretDigits = 6
+)
+
+func (a *actor) SameTeam(c *replica.Client) bool { return c.ID()%2 == a.fact.team }
+
+func (a *actor) sim() *simulation { return simulationOf(replica.NodeOf(a).World()) }
+
+func (a *actor) OnStamp(old int) {
+	a.sim().check(old == a.stamp, "actor %d: the old stamp is given as %d, and was %d", a.Serial, old, a.stamp)
+	// A load-time node starts again with each server.
+	a.sim().check(a.Stamp > old || a.Stamp == 0 && !replica.NodeOf(a).World().Local().Synced(), "actor %d: the stamp went from %d back to %d", a.Serial, old, a.Stamp)
+	a.stamp = a.Stamp
+}
+
+func (a *actor) OnPulse() {
+	a.sim().check(a.Pulse > a.pulse || a.Pulse == 0, "actor %d: pulse %d was notified after %d", a.Serial, a.Pulse, a.pulse)
+	a.pulse = a.Pulse
+}
+
+func (a *actor) OnRef(old *actor) {
+	a.sim().check(old == a.ref && old != a.Ref, "actor %d: a pointer's notification has the wrong old value", a.Serial)
+	a.ref = a.Ref
+}
+
+func (a *actor) ReplicatedEvent(string) {
+	a.sim().check(a.A+a.B+a.C == 0, "actor %d was notified of half a change: %d, %d, %d", a.Serial, a.A, a.B, a.C)
+	a.sim().check(len(replica.NodeOf(a).Items()) == a.Serial%2, "actor %d was notified without its items", a.Serial)
+}
+
+func (a *actor) NodeSpawned(n *replica.Node) {
+	a.sim().check(n.Parent() == nil || !n.Parent().Despawned(), "actor %d has no parent yet", a.Serial)
+	a.sim().check(a.fact != nil || a.stamp == a.Stamp && a.ref == a.Ref, "actor %d was spawned before it was notified", a.Serial)
+	a.whole = true
+}
+
+// Obey is a reliable client call, and a multicast.
+func (a *actor) Obey(number, stamp int, arg *actor, argStamp int) {
+	if a.fact != nil {
+		return
+	}
+	s, got := a.sim(), order{Number: number, Stamp: stamp}
+	s.check(a.whole && a.Stamp >= stamp, "call %d came before actor %d had stamp %d", number, a.Serial, stamp)
+	if arg != nil && replica.NodeOf(arg).Kind() == replica.RunTimeNode {
+		s.check(arg.whole && arg.Stamp >= argStamp, "call %d came before its argument had stamp %d", number, argStamp)
+		got.ArgSerial, got.ArgStamp = arg.Serial, argStamp
+	}
+	id := replica.NodeOf(a).World().Local().ID()
+	s.obeyed[id] = append(s.obeyed[id], got)
+}
+
+// Flash is an unreliable multicast.
+func (a *actor) Flash(number int, arg *actor) {
+	if a.fact == nil {
+		s, key := a.sim(), [2]uint64{uint64(number), replica.NodeOf(a).World().Local().ID()}
+		s.check(s.flashes[key], "unreliable call %d ran twice, or where its node was not relevant", number)
+		delete(s.flashes, key)
+	}
+}
+
+// Act is a server call. It returns a node that its caller may or may not see.
+func (a *actor) Act(caller uint64) *actor {
+	s := a.sim()
+	s.check(a.fact.node.Owner().ID() == caller, "client %d made a server call on actor %d", caller, a.Serial)
+	s.write(a.fact)
+	result := s.pick()
+	s.entitle()
+	return result.actor
+}
+
+func (f *fact) relevant(p *player) bool {
+	if f.node.Despawned() || f.hiddenFor>>p.index&1 != 0 {
+		return false
+	}
+	near := f.pos == nil || p.view != nil && math.Hypot(f.pos.X-p.view.X, f.pos.Y-p.view.Y) <= viewRadius
+	if f.node.Owner() != p.session && (f.ownerOnly || !near) {
+		return false
+	}
+	return f.node.Parent() == nil || f.node.Parent().Head().(*actor).fact.relevant(p)
+}
+
+func (f *fact) present(p *player) bool {
+	return !f.node.Despawned() && (f.node.Kind() == replica.LoadTimeNode || f.relevant(p))
+}
+
+// visible returns which of the secret fields p may see now.
+func (f *fact) visible(p *player) map[string]bool {
+	owner := f.node.Owner() == p.session
+	return map[string]bool{
+		"Public": true, "Sticky": true, "Own": owner, "OwnedTable": owner, "Others": !owner,
+		"Steering": owner && !f.simulated, "Team": p.session.ID()%2 == f.team,
+	}
+}
+
+// entitle notes what each player may be sent at this moment.
+func (s *simulation) entitle() {
+	for _, p := range s.players {
+		for _, f := range s.facts {
+			if p.session == nil || !f.relevant(p) {
+				continue
+			}
+			p.ids[f.id] = true
+			for field, visible := range f.visible(p) {
+				for _, secret := range f.unscanned[field] {
+					p.secrets[secret] = p.secrets[secret] || visible
+				}
+			}
+		}
+	}
+}
+
+// forgetOldSecrets is for a node that the coming Tick will scan.
+func (f *fact) forgetOldSecrets() {
+	for field, secrets := range f.unscanned {
+		f.unscanned[field] = secrets[max(len(secrets)-1, 0):]
+	}
+	f.unscanned["OwnedTable"] = slices.Collect(maps.Keys(f.actor.OwnedTable))
+}
+
+// checkPrivacy looks in the bytes that p has been sent for secrets and IDs.
+func (s *simulation) checkPrivacy(p *player) {
+	for _, message := range p.takeHeard() {
+		for _, data := range alignments(message) {
+			for _, after := range bytes.Split(data, []byte(secretPrefix))[1:] {
+				secret := secretPrefix + string(after[:secretDigits])
+				s.check(p.secrets[secret], "player %d was sent secret %s", p.index, after[:secretDigits])
+				s.secretsSeen++
+			}
+			for _, f := range s.facts {
+				if f.node.Kind() == replica.LoadTimeNode {
+					continue
+				}
+				var buf [2][10]byte
+				if bytes.Contains(data, binary.AppendUvarint(buf[0][:0], uint64(f.id))) || bytes.Contains(data, binary.BigEndian.AppendUint64(buf[1][:0], uint64(f.id))) {
+					s.check(p.ids[f.id], "player %d was sent the ID of actor %d", p.index, f.actor.Serial)
+					s.idsSeen++
+				}
+			}
+		}
+	}
+}
+
+func (a *actor) pointers() []*actor {
+	return slices.Concat([]*actor{a.Ref}, a.Refs, slices.Collect(maps.Keys(a.ByRef)), a.Nested.Groups["a"], a.Nested.Groups["b"])
+}
+
+// checkClient holds after every Poll.
+func (s *simulation) checkClient(p *player) {
+	for a := range replica.All[actor](p.World) {
+		s.check(a.A+a.B+a.C == 0 && a.stamp == a.Stamp && a.ref == a.Ref, "actor %d is torn, or changed without a notification", a.Serial)
+		for _, target := range a.pointers() {
+			s.check(target == nil || target.NetworkID() != 0, "actor %d points to one that is absent", a.Serial)
+		}
+	}
+}
+
+// state spells out an actor. A field for which visible is false, and a pointer for which present is false, count as zero.
+func (a *actor) state(visible map[string]bool, present func(*actor) bool) map[string]any {
+	serial := func(target *actor) int {
+		if target == nil || !present(target) {
+			return 0
+		}
+		return target.Serial
+	}
+	serials := func(list []*actor) (out []int) {
+		for _, target := range list {
+			out = append(out, serial(target))
+		}
+		return out
+	}
+	byRef := map[int]int{}
+	for target, n := range a.ByRef {
+		if serial(target) != 0 {
+			byRef[target.Serial] = n
+		}
+	}
+	node := replica.NodeOf(a)
+	state := map[string]any{
+		"numbers": []int{a.Serial, a.Stamp, a.Pulse, a.A, a.B, a.C}, "Pos": vec{math.Round(a.Pos.X*4) / 4, math.Round(a.Pos.Y*4) / 4},
+		"Public": a.Public, "Own": a.Own, "Others": a.Others, "Steering": a.Steering, "Team": a.Team, "Sticky": a.Sticky,
+		"OwnedTable": strings.Join(slices.Sorted(maps.Keys(a.OwnedTable)), ","),
+		"List":       a.List, "Table": a.Table, "Blob": a.Blob, "Ref": serial(a.Ref), "Refs": serials(a.Refs), "ByRef": byRef,
+		"Nested": [][]int{serials(a.Nested.Groups["a"]), serials(a.Nested.Groups["b"])}, "owner": node.Owner().ID(),
+	}
+	for field, is := range visible {
+		if !is {
+			state[field] = ""
+		}
+	}
+	if node.Parent() != nil {
+		state["parent"] = node.Parent().Head().(*actor).Serial
+	}
+	for i, item := range node.Items() {
+		state["item "+strconv.Itoa(i)] = item.(*gear).Wear
+	}
+	return state
+}

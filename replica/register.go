@@ -1,0 +1,160 @@
+package replica
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica/internal/schema"
+)
+
+// Callbacks lists the methods by which the head of a node hears about it. A
+// type declares those it wants, and [Register] checks their signatures.
+//
+// On a client, a new node hears LoadNode, NodeItems, the notifications of its
+// initial values, and NodeSpawned, in that order. Its role, owner and parent are
+// there from the first; its fields from the notifications on.
+type Callbacks interface {
+	// SaveNode returns data for LoadNode. The server calls it each time it sends
+	// a run-time node to a client. It must not change the world.
+	SaveNode(n *Node, to *Client) []byte
+	// LoadNode is given that data on the client.
+	LoadNode(n *Node, data []byte)
+	// NodeItems makes a run-time node's items on the client, of the same types
+	// and in the same order as the server's. Without it they are zero values.
+	NodeItems(n *Node) []netid.Networked
+	// NodeSpawned runs on every machine once the node is whole.
+	NodeSpawned(n *Node)
+	// NodeMoved runs on every machine when the node has a new parent.
+	NodeMoved(n *Node, oldParent *Node)
+	// NodeOwnerChanged runs on every machine when the node has a new owner.
+	NodeOwnerChanged(n *Node, oldOwner *Client)
+	// NodeDestroyed runs when the node is despawned, and on a client when it
+	// stops being relevant or the server is lost. Children hear it first.
+	NodeDestroyed(n *Node)
+	// ReplicatedEvent hears of each notifying field of its object, which may also
+	// be an item, after the field's own method.
+	ReplicatedEvent(field string)
+}
+
+// An objectType is a registered struct, or on an observer one that the server described.
+type objectType struct {
+	*schema.Type
+	index   int
+	calls   map[string]*call
+	tests   schema.Audience // the conditions that its fields ask about
+	objects roster[*object]
+	traffic []int64 // bits sent, by field
+}
+
+// A TypeOption declares a call on a type.
+type TypeOption struct{ call call }
+
+// Register makes the struct T, which embeds netid.Object, replicable under the
+// name. Server and client register the same types, in any order, before their
+// first Poll or Tick.
+//
+// A field is replicated if it has a rep tag, with any of these options:
+//
+//	owner           only the node's owner has it
+//	skipowner       all but the owner have it
+//	autonomous      only a client whose role is AutonomousProxy has it
+//	simulated       only a client whose role is SimulatedProxy has it
+//	if=Method       only a client for which func (*T) Method(*Client) bool is true has it
+//	initial         it is sent with the node, and never again
+//	initialorowner  it is sent with the node, and its changes go to the owner
+//	notify=Method   on clients, func (*T) Method(old V) or func (*T) Method() hears of a change
+//	notify          only ReplicatedEvent hears of it
+//	always          the notification runs for each update, even if the client has that value
+//	quant=STEP      its floats are rounded to a multiple of STEP
+//	min=A,max=B     with quant: they are clamped, and take only the bits that the range needs
+func Register[T any](w *World, name string, opts ...TypeOption) error {
+	if err := w.register(reflect.TypeFor[T](), name, opts); err != nil {
+		return fmt.Errorf("replica: register %s as %q: %w", reflect.TypeFor[T](), name, err)
+	}
+	return nil
+}
+
+func (w *World) register(goType reflect.Type, name string, opts []TypeOption) error {
+	pointer := reflect.PointerTo(goType)
+	switch {
+	case w.mirror != nil && w.mirror.observer:
+		return errors.New("an observer takes its types from the server; use NewClient")
+	case w.sealed:
+		return errors.New("the types have been compared with the other end; register before the first Poll or Tick")
+	case name == "":
+		return errors.New("the name is empty")
+	case w.byGo[pointer] != nil:
+		return fmt.Errorf("the type is already registered as %q", w.byGo[pointer].Name)
+	case slices.ContainsFunc(w.types, func(t *objectType) bool { return t.Name == name }):
+		return errors.New("another type has this name")
+	}
+	compiled, err := schema.Compile(name, goType, reflect.TypeFor[*Client]())
+	if err != nil {
+		return err
+	}
+	if err := checkCallbacks(pointer); err != nil {
+		return err
+	}
+	t := &objectType{Type: compiled, index: len(w.types), calls: map[string]*call{}, traffic: make([]int64, len(compiled.Fields))}
+	for i := range t.Fields {
+		t.tests |= t.Fields[i].Live
+	}
+	for _, opt := range opts {
+		c := opt.call
+		if t.calls[c.name] != nil {
+			return fmt.Errorf("call %q is declared twice", c.name)
+		}
+		if err := c.compile(t); err != nil {
+			return fmt.Errorf("call %q: %w", c.name, err)
+		}
+		t.calls[c.name] = &c
+	}
+	calls := slices.SortedFunc(maps.Values(t.calls), func(a, b *call) int { return cmp.Compare(a.name, b.name) })
+	for i, c := range calls {
+		if err := w.serve(c); err != nil {
+			for _, done := range calls[:i] {
+				w.rpc.Unregister(done.function)
+			}
+			return fmt.Errorf("call %q: %w", c.name, err)
+		}
+		t.Calls = append(t.Calls, schema.Call{Name: c.name, Signature: c.signature()})
+	}
+	w.types, w.byGo[pointer] = append(w.types, t), t
+	return nil
+}
+
+func checkCallbacks(pointer reflect.Type) error {
+	for want := range reflect.TypeFor[Callbacks]().Methods() {
+		have := reflect.Zero(pointer).MethodByName(want.Name)
+		if have.IsValid() && have.Type() != want.Type {
+			return fmt.Errorf("method %s is a %s; declare it as a %s", want.Name, have.Type(), want.Type)
+		}
+	}
+	return nil
+}
+
+func (w *World) schemas() []*schema.Type {
+	list := make([]*schema.Type, len(w.types))
+	for i, t := range w.types {
+		list[i] = t.Type
+	}
+	return list
+}
+
+// validateSchemas checks types that came from the network.
+func validateSchemas(types []*schema.Type) error {
+	for _, t := range types {
+		if t == nil {
+			return errors.New("a type is missing")
+		}
+		if err := t.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,520 @@
+package replica_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/netsim"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/replica"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 25, "how many seeds TestSimulation runs")
+	firstSeed = flag.Uint64("seed", 1, "the first of them")
+)
+
+// TestSimulation plays a random game on a bad network, and checks replication's
+// contracts against a model as it goes and once it has settled.
+func TestSimulation(t *testing.T) {
+	var secrets, ids, orders int
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		ok := t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := newSimulation(t, seed)
+				s.run()
+				secrets, ids, orders = secrets+s.secretsSeen, ids+s.idsSeen, orders+s.ordersSeen
+			})
+		})
+		if !ok {
+			t.Fatalf("to run it again: go test ./replica -run Simulation -seed %d -seeds 1", seed)
+		}
+	}
+	t.Logf("checked %d secrets, %d IDs and %d ordered calls", secrets, ids, orders)
+	assert.Positive(t, min(secrets, ids, orders), "a check found nothing to look at")
+}
+
+// simulations lets an object's callback find its simulation.
+var simulations sync.Map
+
+func simulationOf(w *replica.World) *simulation {
+	s, _ := simulations.Load(w)
+	return s.(*simulation)
+}
+
+type simulation struct {
+	*rig
+	rand    *rand.Rand
+	link    netsim.Link
+	players []*player
+	facts   []*fact
+	counter int
+	dialled chan func()
+	dialing map[*player]bool
+
+	ordered, obeyed map[uint64][]order // by client ID
+	flashes         map[[2]uint64]bool // by number and client ID
+	requests        int
+
+	secretsSeen, idsSeen, ordersSeen int
+}
+
+func (s *simulation) check(ok bool, format string, args ...any) {
+	if !ok {
+		s.t.Errorf(format, args...)
+	}
+}
+
+func newSimulation(t *testing.T, seed uint64) *simulation {
+	s := &simulation{
+		rand: rand.New(rand.NewPCG(seed, 0)), dialled: make(chan func(), 8), dialing: map[*player]bool{},
+		ordered: map[uint64][]order{}, obeyed: map[uint64][]order{}, flashes: map[[2]uint64]bool{},
+	}
+	s.link = netsim.Link{
+		Delay: time.Duration(1+s.rand.IntN(40)) * time.Millisecond, Jitter: time.Duration(s.rand.IntN(20)) * time.Millisecond,
+		Loss: 0.1 * float64(s.rand.IntN(4)), Duplicate: 0.2 * s.rand.Float64(), Reorder: 0.4 * s.rand.Float64(),
+	}
+	s.rig = newRig(t, seed, cleanLink, s.setUp)
+	s.serve(replica.Config{Budget: []int{0, 0, 100, 1000}[s.rand.IntN(4)], CellSize: 8, Hysteresis: -1})
+	for i := range 3 {
+		m := s.equip(s.machine(), replica.NewClient, replica.Config{}, s.setUp)
+		s.players = append(s.players, &player{machine: m, index: i, ids: map[netid.ID]bool{}, secrets: map[string]bool{}})
+		s.clients = append(s.clients, m)
+	}
+	s.server.rpc.OnConnect(func(conn *peer.Conn) {
+		p := s.playerAt(conn)
+		p.remote, p.session, p.view = conn, s.server.Client(conn), nil
+		f := s.spawnActor(replica.OwnedBy(p.session))
+		s.command(f, "Obey")
+	})
+	s.server.rpc.OnDisconnect(func(conn *peer.Conn, _ error) {
+		if p := s.playerAt(conn); p.remote == conn {
+			p.session = nil
+		}
+	})
+	s.join(s.players[0])
+	s.join(s.players[1])
+	return s
+}
+
+func (s *simulation) playerAt(conn *peer.Conn) *player {
+	return s.players[conn.RemoteAddr().(*net.UDPAddr).IP.To4()[3]-2]
+}
+
+func (s *simulation) setUp(w *replica.World) {
+	simulations.Store(w, s)
+	s.t.Cleanup(func() { simulations.Delete(w) })
+	must(replica.Register[gear](w, "Gear"))
+	must(replica.Register[actor](w, "Actor",
+		replica.ClientCall("Obey", (*actor).Obey), replica.Multicast("ObeyAll", (*actor).Obey),
+		replica.Multicast("Flash", (*actor).Flash, replica.Unreliable()), replica.ServerCall("Act", (*actor).Act)))
+	must(w.Load(func() error {
+		for serial := 1; serial <= 3; serial++ {
+			a := &actor{Serial: -2 * serial, List: []int{1, 2, 3}, Table: map[int]string{1: "one"}, Others: "loaded"}
+			if w == s.server.World {
+				s.add(a)
+			} else if _, err := w.Spawn(a); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+func (s *simulation) next() int { s.counter++; return s.counter }
+
+func (s *simulation) add(a *actor, opts ...replica.SpawnOption) *fact {
+	f := &fact{actor: a, unscanned: map[string][]string{}}
+	if a.fact = f; a.Serial%2 == 1 {
+		f.gear = &gear{}
+		opts = append(opts, replica.WithItems(f.gear))
+	}
+	f.node = s.spawn(a, opts...)
+	f.id, s.facts = a.NetworkID(), append(s.facts, f)
+	return f
+}
+
+func (s *simulation) spawnActor(opts ...replica.SpawnOption) *fact {
+	ownerOnly, simulated := s.rand.IntN(6) == 0, s.rand.IntN(4) == 0
+	if ownerOnly {
+		opts = append(opts, replica.OwnerOnly())
+	}
+	if simulated {
+		opts = append(opts, replica.Simulated(), replica.OutliveOwner())
+	}
+	f := s.add(&actor{Serial: s.next()}, opts...)
+	f.ownerOnly, f.simulated = ownerOnly, simulated
+	for range 6 {
+		s.write(f)
+	}
+	return f
+}
+
+func (s *simulation) live() []*fact {
+	return slices.DeleteFunc(slices.Clone(s.facts), func(f *fact) bool { return f.node.Despawned() })
+}
+
+func (s *simulation) pick() *fact {
+	live := s.live()
+	if len(live) == 0 {
+		return s.spawnActor()
+	}
+	return live[s.rand.IntN(len(live))]
+}
+
+func (s *simulation) pickPlayer() *player { return s.players[s.rand.IntN(len(s.players))] }
+
+func (s *simulation) pickRef() *actor {
+	if s.rand.IntN(5) == 0 {
+		return nil
+	}
+	return s.pick().actor
+}
+
+func (s *simulation) pickPoint() *vec {
+	return &vec{30*s.rand.Float64() - 15, 30*s.rand.Float64() - 15}
+}
+
+func (s *simulation) secret(f *fact, field string) string {
+	secret := fmt.Sprintf("%s%0*d", secretPrefix, secretDigits, s.next())
+	f.unscanned[field] = append(f.unscanned[field], secret)
+	return secret
+}
+
+// do runs one of the actions, picked at random.
+func (s *simulation) do(actions ...func()) { actions[s.rand.IntN(len(actions))]() }
+
+func edit[K comparable, V any](s *simulation, m *map[K]V, key K, value V) {
+	switch n := s.rand.IntN(12); {
+	case n == 0:
+		*m = nil
+	case n < 4:
+		delete(*m, key)
+	case *m == nil:
+		*m = map[K]V{key: value}
+	default:
+		(*m)[key] = value
+	}
+}
+
+func splice[T any](s *simulation, list *[]T, value T) {
+	switch n, i := s.rand.IntN(12), s.rand.IntN(len(*list)+1); {
+	case n == 0:
+		*list = nil
+	case n == 1:
+		*list = (*list)[:i]
+	case n < 7 && i < len(*list):
+		(*list)[i] = value
+	default:
+		*list = slices.Insert(*list, i, value)
+	}
+}
+
+func (s *simulation) write(f *fact) {
+	a := f.actor
+	s.do(
+		func() { a.Stamp++ },
+		func() { a.Pulse++ },
+		func() {
+			parts, i := []*int{&a.A, &a.B, &a.C}, s.rand.IntN(3)
+			*parts[i]++
+			*parts[(i+1)%3]--
+		},
+		func() { a.Pos = *s.pickPoint() },
+		func() { a.Public, a.Own = s.secret(f, "Public"), s.secret(f, "Own") },
+		func() { a.Others, a.Steering = s.secret(f, "Others"), s.secret(f, "Steering") },
+		func() { a.Team, a.Sticky = s.secret(f, "Team"), s.secret(f, "Sticky") },
+		func() { edit(s, &a.OwnedTable, s.secret(f, "OwnedTable"), 1) },
+		func() { splice(s, &a.List, s.next()) },
+		func() { edit(s, &a.Table, s.rand.IntN(5), fmt.Sprint(s.next())) },
+		func() { s.churn(a) },
+		func() { a.Ref = s.pickRef() },
+		func() { splice(s, &a.Refs, s.pickRef()) },
+		func() { edit(s, &a.ByRef, s.pick().actor, s.next()) },
+		func() {
+			edit(s, &a.Nested.Groups, []string{"a", "b"}[s.rand.IntN(2)], []*actor{s.pickRef(), s.pickRef()})
+		},
+		func() {
+			if f.gear != nil {
+				f.gear.Wear++
+			}
+		},
+	)
+}
+
+// churn makes the changes that are too large for a packet, or for a map to remember.
+func (s *simulation) churn(a *actor) {
+	switch s.rand.IntN(8) {
+	case 0:
+		a.Blob = slices.Repeat([]byte{byte(s.next())}, s.rand.IntN(2500))
+	case 1:
+		a.Table = map[int]string{}
+		for range 140 {
+			a.Table[s.next()] = ""
+		}
+	default:
+		maps.DeleteFunc(a.Table, func(key int, _ string) bool { return key > 5 })
+		splice(s, &a.Blob, byte(s.next()))
+	}
+}
+
+// command makes a reliable call, and notes who must get it.
+func (s *simulation) command(f *fact, name string) {
+	arg := s.pick()
+	f.actor.Stamp++
+	arg.actor.Stamp++
+	number := s.next()
+	for _, p := range s.players {
+		if p.session != nil && f.relevant(p) && (name == "ObeyAll" || f.node.Owner() == p.session) {
+			o := order{Number: number, Stamp: f.actor.Stamp}
+			if arg.relevant(p) && arg.node.Kind() == replica.RunTimeNode {
+				o.ArgSerial, o.ArgStamp = arg.actor.Serial, arg.actor.Stamp
+			}
+			s.ordered[p.session.ID()] = append(s.ordered[p.session.ID()], o)
+		}
+	}
+	s.entitle()
+	require.NoError(s.t, s.server.Call(f.actor, name, number, f.actor.Stamp, arg.actor, arg.actor.Stamp))
+}
+
+func (s *simulation) flash(f *fact) {
+	number, arg := s.next(), s.pickRef()
+	for _, p := range s.players {
+		if p.session != nil && f.relevant(p) {
+			s.flashes[[2]uint64{uint64(number), p.session.ID()}] = true
+		}
+	}
+	s.entitle()
+	require.NoError(s.t, s.server.Call(f.actor, "Flash", number, arg))
+}
+
+func (s *simulation) restructure(f *fact) {
+	s.do(
+		func() { s.spawnActor() },
+		func() { s.spawnActor(replica.ChildOf(f.node)) },
+		func() { s.spawnActor(replica.OwnedBy(s.pickPlayer().session)) },
+		func() { s.despawn(f) },
+		func() { s.despawn(f) },
+		func() { require.NoError(s.t, f.node.SetOwner(s.pickPlayer().session)) },
+		func() { require.NoError(s.t, f.node.SetOwner(s.pickPlayer().session)) },
+		func() { require.NoError(s.t, f.node.SetParent(nil)) },
+		func() {
+			if err := f.node.SetParent(s.pick().node); err != nil {
+				require.ErrorContains(s.t, err, "cycle")
+			}
+		},
+		func() {
+			f.hiddenFor = s.rand.UintN(8)
+			f.node.SetRelevance(func(c *replica.Client) bool { return f.hiddenFor>>s.playerAt(c.Conn()).index&1 == 0 })
+		},
+		func() { f.hiddenFor &= s.rand.UintN(8) },
+		func() { f.team ^= 1 },
+		func() { f.pos = s.pickPoint(); f.node.MoveTo(f.pos.X, f.pos.Y) },
+		func() {
+			if p := s.pickPlayer(); p.session != nil {
+				p.view = s.pickPoint()
+				p.session.SetView(p.view.X, p.view.Y, viewRadius)
+			}
+		},
+		func() { f.dormant = s.rand.IntN(2) == 0; f.node.SetDormant(f.dormant) },
+		func() {
+			f.paced = true
+			f.node.SetInterval(70 * time.Millisecond)
+			f.node.SetPriority(4 * s.rand.Float64())
+		},
+		func() { require.NoError(s.t, s.server.Resend(f.actor, "List")) },
+	)
+}
+
+func (s *simulation) despawn(f *fact) {
+	s.entitle()
+	f.node.Despawn()
+}
+
+func (s *simulation) join(p *player) {
+	s.dialing[p] = true
+	go func() {
+		conn, err := s.dialContext(s.t.Context(), p.machine)
+		s.dialled <- func() {
+			require.NoError(s.t, err)
+			p.conn, s.dialing[p] = conn, false
+		}
+	}()
+}
+
+func (p *player) connected() bool { return p.conn != nil && p.conn.Context().Err() == nil }
+
+// meddle has a client do something.
+func (s *simulation) meddle(p *player) {
+	actors := slices.Collect(replica.All[actor](p.World))
+	if len(actors) == 0 || !p.connected() || p.Local().Conn() != p.conn {
+		return
+	}
+	a, id := actors[s.rand.IntN(len(actors))], p.Local().ID()
+	s.do(
+		func() { clear(a.List) },
+		func() { require.NoError(s.t, p.rpc.To(p.conn).On(a).Call("replica.Actor.Act", id)) },
+		func() {
+			err := replica.Invoke(context.Background(), p.World, a, "Act", func(*actor, error) { s.requests-- }, id)
+			if replica.NodeOf(a).Owner() == p.Local() {
+				require.NoError(s.t, err)
+				s.requests++
+			} else {
+				require.ErrorIs(s.t, err, errors.Forbidden)
+			}
+		},
+	)
+}
+
+func (s *simulation) disturb() {
+	switch p, n := s.pickPlayer(), s.rand.IntN(60); {
+	case n == 0 && p.connected():
+		require.NoError(s.t, p.conn.Close())
+	case n < 4 && !p.connected() && !s.dialing[p] && p.session == nil:
+		s.join(p)
+	case n == 4:
+		s.net.Partition(p.host, netsim.Any)
+	case n < 16:
+		s.net.Heal(p.host, netsim.Any)
+	}
+}
+
+// frame is one turn of every machine. act is the server's game code.
+func (s *simulation) frame(act func()) {
+	for len(s.dialled) > 0 {
+		(<-s.dialled)()
+	}
+	s.server.rpc.Poll()
+	act()
+	for _, f := range s.facts {
+		if !f.dormant && !f.paced {
+			f.forgetOldSecrets()
+		}
+	}
+	s.entitle()
+	require.NoError(s.t, s.server.Tick())
+	time.Sleep(frame)
+	synctest.Wait()
+	for _, p := range s.players {
+		s.checkPrivacy(p)
+		s.turn(p.machine)
+		s.checkClient(p)
+	}
+	if s.t.Failed() {
+		s.t.FailNow()
+	}
+}
+
+func (s *simulation) run() {
+	for i := range 80 {
+		if i == 3 {
+			s.net.SetLink(s.link)
+		}
+		s.frame(func() {
+			for range s.rand.IntN(6) {
+				s.write(s.pick())
+			}
+			for range s.rand.IntN(3) {
+				f := s.pick()
+				s.do(
+					func() { s.restructure(f) }, func() { s.restructure(f) }, func() { s.restructure(f) },
+					func() { s.command(f, []string{"Obey", "ObeyAll"}[s.rand.IntN(2)]) },
+					func() { s.flash(f) })
+			}
+		})
+		s.disturb()
+		s.meddle(s.pickPlayer())
+	}
+	for _, p := range s.players {
+		s.net.Heal(p.host, netsim.Any)
+	}
+	s.quiesce()
+	s.frame(func() {
+		for _, f := range s.live() {
+			f.node.SetDormant(false)
+			f.actor.List = append(f.actor.List, 0) // which also undoes what clients wrote there
+		}
+	})
+	s.quiesce()
+	s.verify()
+}
+
+func (s *simulation) quiesce() {
+	busy := func(p *player) bool {
+		return s.dialing[p] || p.connected() && (!replica.Settled(s.server.World, p.World) ||
+			len(s.obeyed[p.Local().ID()]) < len(s.ordered[p.Local().ID()]) || p.conn.Stats().InFlight > 0)
+	}
+	for start := time.Now(); s.requests > 0 || slices.ContainsFunc(s.players, busy); {
+		s.frame(func() {})
+		require.Less(s.t, time.Since(start), 2*time.Minute, "the game never settled")
+	}
+}
+
+func (s *simulation) verify() {
+	for id, obeyed := range s.obeyed {
+		require.LessOrEqual(s.t, len(obeyed), len(s.ordered[id]))
+		require.Equal(s.t, s.ordered[id][:len(obeyed)], obeyed, "the calls to client %d", id)
+		s.ordersSeen += len(obeyed)
+	}
+	for _, p := range s.players {
+		require.NotContains(s.t, p.logged()+s.server.logged(), "level=ERROR")
+		if p.connected() {
+			s.verifyState(p)
+		}
+	}
+	require.NotContains(s.t, s.server.logged(), "disconnected")
+
+	// An unchanged world costs nothing. A client that has just left may still change it.
+	if slices.ContainsFunc(s.players, func(p *player) bool { return !p.connected() && p.session != nil }) {
+		return
+	}
+	s.net.SetLink(cleanLink)
+	s.steps(6)
+	for _, p := range s.players {
+		p.takeHeard()
+	}
+	s.steps(4)
+	for _, p := range s.players {
+		for _, message := range p.takeHeard() {
+			require.Less(s.t, message[0], byte(0x80), "player %d was called in an idle world", p.index)
+		}
+	}
+}
+
+func (s *simulation) verifyState(p *player) {
+	present := 0
+	for _, f := range s.live() {
+		copied := copyOf(p.machine, f.actor)
+		require.Equal(s.t, f.present(p), copied != nil, "whether player %d has actor %d", p.index, f.actor.Serial)
+		if copied != nil {
+			present++
+		}
+		if !f.relevant(p) {
+			continue
+		}
+		want := f.actor.state(f.visible(p), func(target *actor) bool { return target.fact.present(p) })
+		have := copied.state(nil, func(*actor) bool { return true })
+		if f.node.Owner() != p.session {
+			want["Sticky"] = have["Sticky"]
+		}
+		require.Equal(s.t, want, have, "player %d's copy of actor %d", p.index, f.actor.Serial)
+	}
+	require.Len(s.t, slices.Collect(replica.All[actor](p.World)), present)
+	differences, err := replica.Compare(s.server.World, p.World)
+	require.NoError(s.t, err)
+	require.Empty(s.t, differences)
+}

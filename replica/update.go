@@ -1,0 +1,246 @@
+package replica
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/farcall/farcall/replica/internal/bitio"
+	"github.com/farcall/farcall/replica/internal/flight"
+	"github.com/farcall/farcall/replica/internal/schema"
+)
+
+// An update is an unreliable message with an entry for each of some objects.
+// An entry holds every field that has changed since the version that the client
+// has acknowledged, so whichever entries arrive, the client's object is one that
+// the server once had.
+
+const (
+	// minWindow is how many bytes of batches may always await confirmation.
+	minWindow = 64 << 10
+	// entryOverhead is about the bits that an entry's handle takes.
+	entryOverhead = 8
+)
+
+// An entry has been encoded in this Tick, and serves all clients with the same
+// audience whose base lies between from and to.
+type entry struct {
+	version, from, to uint64
+	newest            uint64
+	audience          schema.Audience
+	offset, bits      int32 // in server.shared
+}
+
+// A pick is an entry that one client needs.
+type pick struct {
+	handle       uint32
+	offset, bits int32
+	personal     bool // it is in server.personal
+}
+
+func (f *feed) step() {
+	if f.silent() {
+		f.stop("the client does not acknowledge what it is sent")
+		return
+	}
+	if !f.log.Idle() {
+		f.log.Expire(f.server.now, f.conn.RTT(), f)
+	}
+	if f.owesSynced() {
+		f.touch()
+	}
+	changes := !f.dirty.Empty()
+	if f.overBudget = false; !changes && !f.touched && len(f.arrivals) == 0 {
+		f.debt = 0
+		f.flush()
+		return
+	}
+	budget, window := f.allowance()
+	share := min(budget, window-f.inTransit)
+	if changes {
+		share = min(share, (budget+1)/2)
+	}
+	f.admit(share)
+	if f.owesSynced() {
+		f.touch()
+	}
+	spent := f.commit(false)
+	f.flush()
+	// A batch may be far larger than the budget, and must not stop all else from moving.
+	budget = max(budget-spent, min(budget/2, budget))
+	f.debt = min(max(f.sendUpdates(budget)-budget, 0), 2*maxUpdate)
+}
+
+// allowance returns the bytes that this Tick may send, and the bytes of batches that may await confirmation.
+func (f *feed) allowance() (budget, window int) {
+	s, room := f.server, f.conn.Room()
+	window = max(4*room, minWindow)
+	if room < 2*maxUpdate {
+		// The queue may be full of somebody else's transfer. Replication still gets half of the rate.
+		turn := min(max(s.elapsed, time.Millisecond), 100*time.Millisecond)
+		room = max(room, int(float64(f.conn.Stats().SendRate)*turn.Seconds()/2), 1)
+	}
+	return min(room, s.world.cfg.Budget) - f.debt, window
+}
+
+// sendUpdates sends the changes that fit the budget, and returns the bytes spent.
+func (f *feed) sendUpdates(budget int) int {
+	s := f.server
+	if f.state != streaming || budget <= 0 {
+		f.overBudget = true
+		return 0
+	}
+	s.personal.Reset()
+	picks, bits := s.picks[:0], 0
+	for handle := range f.dirty.All() {
+		v := &f.views[handle]
+		p, newest := f.entryFor(v)
+		if newest <= v.sent {
+			f.dirty.Remove(handle)
+			continue
+		}
+		if p.bits > maxEntry && v.fence > f.confirmed {
+			f.overBudget = true // one large value at a time, so that they do not pile up in the queue
+			continue
+		}
+		p.handle = uint32(handle)
+		picks = append(picks, p)
+		bits += int(p.bits) + entryOverhead
+	}
+	s.picks = picks
+	if bits/8 > budget {
+		picks = f.choose(picks, budget)
+	}
+	return f.pack(picks)
+}
+
+// entryFor finds or writes the entry for a view, and returns the version of its newest field.
+func (f *feed) entryFor(v *view) (pick, uint64) {
+	s, o := f.server, v.object
+	if v.paused {
+		return pick{}, 0
+	}
+	audience := v.audience & o.typ.tests
+	for i := range o.entries {
+		if e := &o.entries[i]; e.version == s.version && e.audience == audience && e.from <= v.base && v.base < e.to {
+			return pick{offset: e.offset, bits: e.bits}, e.newest
+		}
+	}
+	w := &s.personal
+	w.Align()
+	start := w.Len()
+	sum := o.shadow.Write(w, f.deltaFor(v))
+	p := pick{offset: int32(start / 8), bits: int32(w.Len() - start), personal: true}
+	if !sum.Personal {
+		e := &o.entries[0]
+		if e.version == s.version {
+			e = &o.entries[1]
+		}
+		s.shared.Align()
+		*e = entry{version: s.version, from: sum.From, to: sum.To, newest: sum.Newest, audience: audience, offset: int32(s.shared.Len() / 8), bits: p.bits}
+		if p.bits <= maxEntry { // a larger one is written again, in a batch
+			s.shared.Append(w.Bytes()[p.offset:], int(p.bits))
+		}
+	}
+	return p, sum.Newest
+}
+
+// choose keeps the picks that have waited longest for their priority, and at least one.
+func (f *feed) choose(picks []pick, budget int) []pick {
+	f.overBudget = true
+	for _, p := range picks {
+		v := &f.views[p.handle]
+		v.waited += v.object.node.priority
+	}
+	slices.SortFunc(picks, func(a, b pick) int {
+		return cmp.Or(cmp.Compare(f.views[b.handle].waited, f.views[a.handle].waited), cmp.Compare(a.handle, b.handle))
+	})
+	n := 0
+	for bits := 0; n < len(picks) && bits/8 < budget; n++ {
+		bits += int(picks[n].bits) + entryOverhead
+	}
+	slices.SortFunc(picks[:n], func(a, b pick) int { return cmp.Compare(a.handle, b.handle) })
+	return picks[:n]
+}
+
+// pack sends the picks, which are in the order of their handles, and returns the bytes spent.
+func (f *feed) pack(picks []pick) (spent int) {
+	s, w := f.server, &f.server.packet
+	var update *flight.Update
+	next := uint32(0)
+	for _, p := range picks {
+		v := &f.views[p.handle]
+		if p.bits > maxEntry || v.unbound {
+			f.sync(v.object.node)
+			spent += int(p.bits) / 8
+			continue
+		}
+		if update != nil && w.Len()+int(p.bits) > maxEntry {
+			spent += f.sendUpdate(w)
+			update = nil
+		}
+		if update == nil {
+			update, next = f.log.Add(s.version, s.tick, s.now, f), 0
+			w.Reset()
+			w.Varint(f.log.Last())
+			s.writeClock(w)
+		}
+		w.Count(uint64(p.handle - next))
+		fenced := v.fence > f.confirmed
+		w.Bool(fenced)
+		if fenced {
+			w.Count(s.version - v.fence)
+			w.Count(uint64(p.bits))
+		}
+		source := &s.shared
+		if p.personal {
+			source = &s.personal
+		}
+		w.Append(source.Bytes()[p.offset:], int(p.bits))
+		if s.counting {
+			f.count(v)
+		}
+		next, update.Handles = p.handle+1, append(update.Handles, p.handle)
+		v.sent, v.waited = s.version, 0
+		f.dirty.Remove(int(p.handle))
+	}
+	if update != nil {
+		spent += f.sendUpdate(w)
+	}
+	return spent
+}
+
+// count adds a view's entry to the traffic of its type.
+func (f *feed) count(v *view) {
+	d := f.deltaFor(v)
+	d.Tally = v.object.typ.traffic
+	f.server.values.Reset()
+	v.object.shadow.Write(&f.server.values, d)
+}
+
+func (f *feed) sendUpdate(w *bitio.Writer) int {
+	s := f.server
+	s.payload = w.Bytes()
+	_ = f.loose.Call(callUpdate, s.payloadArgs...) // an update that cannot be queued is one more that was lost
+	return len(s.payload)
+}
+
+// Applied implements [flight.Listener]. A handle that has been reused since has
+// a later base, and is left alone.
+func (f *feed) Applied(u *flight.Update) {
+	for _, handle := range u.Handles {
+		if v := &f.views[handle]; v.base < u.Version {
+			v.base, v.sent, v.tick = u.Version, max(v.sent, u.Version), u.Tick
+		}
+	}
+}
+
+// Lost implements [flight.Listener].
+func (f *feed) Lost(u *flight.Update) {
+	for _, handle := range u.Handles {
+		if v := &f.views[handle]; v.object != nil && v.sent == u.Version && v.base < v.sent {
+			v.sent = v.base
+			f.dirty.Add(int(handle))
+		}
+	}
+}
