@@ -20,7 +20,7 @@ func TestEveryTargetNamesContendersOfItsRow(t *testing.T) {
 		}
 		for _, m := range row.Metrics {
 			for _, target := range m.Targets {
-				assert.Subset(t, names, []string{target.Rival}, row.Name)
+				assert.Subset(t, names, []string{target.Subject, target.Rival}, row.Name)
 			}
 		}
 	}

@@ -31,8 +31,8 @@ func rows() []harness.Row {
 		invoke(), concurrent(), oneWay(), fanout(), bulk(), idle(),
 		loss("loss", "Delivery at 60 Hz, 50 ms round trip, 5% loss", 0, versus("quic-go", 0.5), versus("kcp-go", 0.5)),
 		loss("loss-bursts", "The same loss in 30 ms bursts", 30*time.Millisecond, absolute(130)),
-		arenaTick(), arenaBytes(),
-		growConns(), growIdle(), growSize(),
+		arenaTick(), arenaBytes(), arenaCapacity(),
+		growConns(), growIdle(), growObjects(), growSize(),
 	}
 }
 
@@ -126,16 +126,26 @@ func arenaTick() harness.Row {
 	return row("arena", "Replicating 10,000 objects to 1,000 clients",
 		metrics(
 			lower(work.CPU, "ms per tick", versus("colyseus", 0.1), harness.Target{Subject: "farcall-grid", Rival: "colyseus", Bound: 0.2}),
-			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7))),
+			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7)),
+			lower(work.Wire, "bytes per client and tick")),
+		by(ours, arena.Farcall(arena.Standard, false)),
+		by("farcall-grid", arena.Farcall(arena.Standard, true)),
 		by("colyseus", arena.Colyseus(arena.Standard, true)),
 		by("colyseus-float32", arena.Colyseus(arena.Standard, false)))
 }
 
 func arenaBytes() harness.Row {
 	return row("arena-bytes", "2,000 objects, all moving, seen by 50 clients",
-		metrics(lower(arena.Payload, "bytes per update")),
+		metrics(lower(arena.Payload, "bytes per update"), lower(work.Wire, "bytes per update")),
+		by(ours, arena.Farcall(arena.Crowded, false)),
 		by("colyseus", arena.Colyseus(arena.Crowded, true)),
 		by("colyseus-float32", arena.Colyseus(arena.Crowded, false)))
+}
+
+func arenaCapacity() harness.Row {
+	return row("arena-capacity", "Arena clients held at 30 Hz on real sockets, sharing the server's machine",
+		metrics(higher(arena.Clients, ""), lower(work.CPU, "the server's ms per tick")),
+		by(ours, arena.Capacity(arena.Standard)))
 }
 
 func growConns() harness.Row {
@@ -150,6 +160,17 @@ func growIdle() harness.Row {
 		metrics(lower(work.Memory, "KB each", versus(tenth, linear)), lower(work.CPU, "µs per second each", versus(tenth, linear))),
 		by(ours, work.Idle(farcall, 5000)),
 		by(tenth, work.Idle(farcall, 500)))
+}
+
+func growObjects() harness.Row {
+	many := arena.Standard
+	many.Clients = 100
+	few := many
+	few.Objects /= 10
+	return row("grow-objects", "Ten times the objects on one field, for 100 clients: 10,000 against 1,000",
+		metrics(lower(work.CPU, "ms per tick", versus(tenth, 10*linear)), lower(work.Memory, "MB", versus(tenth, 10*linear))),
+		by(ours, arena.Farcall(many, false)),
+		by(tenth, arena.Farcall(few, false)))
 }
 
 func growSize() harness.Row {

@@ -26,7 +26,7 @@ func Colyseus(s Setting, quantised bool) harness.Benchmark {
 		if noNode != nil || noPackage != nil {
 			return nil, fmt.Errorf("%w: needs Node.js, and npm ci run in %s", harness.ErrSkipped, colyseusDir)
 		}
-		sc := scriptFor(r, s)
+		sc := planFor(r, s).script()
 		input, err := json.Marshal(struct {
 			*script
 			Quantised bool
@@ -51,7 +51,7 @@ func Colyseus(s Setting, quantised bool) harness.Benchmark {
 			return nil, errors.New("no client's state came back")
 		}
 		for client, held := range out.Held {
-			if err := sc.check(client, held); err != nil {
+			if err := sc.check(atEnd, client, held, false); err != nil {
 				return nil, err
 			}
 		}

@@ -43,8 +43,8 @@ var (
 	Crowded = Setting{Objects: 2000, Clients: 50, Field: 1000, Radius: 2000, Moving: 1, PerUpdate: true}
 )
 
-// Scaled returns s with that fraction of its objects and clients, as densely packed.
-func (s Setting) Scaled(fraction float64) Setting {
+// scaled returns s with that fraction of its objects and clients, as densely packed.
+func (s Setting) scaled(fraction float64) Setting {
 	s.Objects, s.Clients = int(float64(s.Objects)*fraction), max(int(float64(s.Clients)*fraction), 1)
 	s.Field *= math.Sqrt(fraction)
 	return s
@@ -82,17 +82,23 @@ type wound struct {
 	HP     uint8
 }
 
-// scriptFor returns the script for a sample of the setting.
-func scriptFor(r *harness.Run, s Setting) *script {
-	if r.Brief {
-		s = s.Scaled(0.05)
-	}
-	return newScript(s, uint64(r.Round), r.Size(30, 5), r.Size(90, 5))
+// A plan is all that it takes to write the same script in another process.
+type plan struct {
+	Setting
+	Seed             uint64
+	WarmUp, Measured int // ticks
 }
 
-func newScript(s Setting, seed uint64, warmUp, measured int) *script {
-	random := rand.New(rand.NewPCG(seed, 0))
-	sc := &script{setting: s, WarmUp: warmUp}
+func planFor(r *harness.Run, s Setting) plan {
+	if r.Brief {
+		s = s.scaled(0.05)
+	}
+	return plan{s, uint64(r.Round), r.Size(30, 5), r.Size(90, 10)}
+}
+
+func (p plan) script() *script {
+	s, random := p.Setting, rand.New(rand.NewPCG(p.Seed, 0))
+	sc := &script{setting: s, WarmUp: p.WarmUp}
 	for i := range s.Objects {
 		at := pose{float32(random.Float64() * s.Field), float32(random.Float64() * s.Field), float32(random.Float64() * 2 * math.Pi)}
 		sc.Objects = append(sc.Objects, object{at, 100, nameOf(i)})
@@ -108,7 +114,7 @@ func newScript(s Setting, seed uint64, warmUp, measured int) *script {
 	}
 
 	world := append([]object(nil), sc.Objects...)
-	for range warmUp + measured {
+	for range p.WarmUp + p.Measured {
 		var t tick
 		for i := range int(float64(s.Objects) * s.Moving) {
 			world[i].pose = world[i].advanced(s.Field)
@@ -127,7 +133,10 @@ func newScript(s Setting, seed uint64, warmUp, measured int) *script {
 
 func nameOf(i int) string { return fmt.Sprint("unit", i) }
 
-func (p pose) distance(q pose) float64 { return math.Hypot(float64(p.X-q.X), float64(p.Y-q.Y)) }
+func (p pose) distance(q pose) float64 {
+	dx, dy := float64(p.X)-float64(q.X), float64(p.Y)-float64(q.Y)
+	return math.Sqrt(dx*dx + dy*dy)
+}
 
 func (p pose) advanced(field float64) pose {
 	sin, cos := math.Sincos(float64(p.Yaw))
@@ -156,20 +165,47 @@ func (sc *script) units() float64 {
 	return sc.measured() * float64(updates)
 }
 
-// check verifies that what a client holds at the end is its view, with the final values.
-func (sc *script) check(client int, held []object) error {
+// A moment is a point in a script at which clients can be checked.
+type moment int
+
+const (
+	never moment = iota
+	atStart
+	atEnd
+)
+
+// check verifies that a client holds its view and nothing else, with the values
+// of that moment. A roaming view follows the client's own object, and may keep
+// what has only just left it.
+func (sc *script) check(at moment, client int, held []object, roaming bool) error {
+	world := sc.Objects
+	if at == atEnd {
+		world = sc.final
+	}
+	layout, slack := sc.Objects, 1.0
+	if roaming {
+		layout, slack = world, 1.25
+	}
 	byName := map[string]object{}
 	for _, o := range held {
 		byName[o.Name] = o
 	}
-	view := sc.Views[client]
-	if len(held) != len(view) {
-		return fmt.Errorf("client %d holds %d objects, not %d", client, len(held), len(view))
-	}
-	for _, i := range view {
-		if want := sc.final[i]; !want.matches(byName[want.Name]) {
-			return fmt.Errorf("client %d holds %+v in place of %+v", client, byName[want.Name], want)
+	expected := 0
+	for i, want := range world {
+		distance := layout[client].distance(layout[i].pose)
+		if distance > sc.setting.Radius*slack {
+			continue
 		}
+		got, ok := byName[want.Name]
+		if !ok && distance > sc.setting.Radius {
+			continue
+		}
+		if expected++; !want.matches(got) {
+			return fmt.Errorf("client %d holds %+v in place of %+v", client, got, want)
+		}
+	}
+	if len(held) != expected {
+		return fmt.Errorf("client %d holds %d objects, not %d", client, len(held), expected)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheStandardArenaIsAsDescribed(t *testing.T) {
-	sc := newScript(Standard, 1, 0, 1)
+	sc := plan{Setting: Standard, Measured: 1}.script()
 	seen := 0
 	for _, view := range sc.Views {
 		seen += len(view)
@@ -20,9 +20,9 @@ func TestTheStandardArenaIsAsDescribed(t *testing.T) {
 }
 
 func TestAClientWithMissingExtraOrStaleObjectsFailsTheCheck(t *testing.T) {
-	sc := newScript(Crowded.Scaled(0.01), 1, 0, 1)
-	require.NoError(t, sc.check(0, sc.final))
-	assert.Error(t, sc.check(0, sc.final[1:]))
-	assert.Error(t, sc.check(0, append([]object{{Name: "stranger"}}, sc.final...)))
-	assert.Error(t, sc.check(0, append([]object{sc.Objects[0]}, sc.final[1:]...)))
+	sc := plan{Setting: Crowded.scaled(0.01), Measured: 1}.script()
+	require.NoError(t, sc.check(atEnd, 0, sc.final, false))
+	assert.Error(t, sc.check(atEnd, 0, sc.final[1:], false))
+	assert.Error(t, sc.check(atEnd, 0, append([]object{{Name: "stranger"}}, sc.final...), false))
+	assert.Error(t, sc.check(atEnd, 0, append([]object{sc.Objects[0]}, sc.final[1:]...), false))
 }

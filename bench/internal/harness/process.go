@@ -19,8 +19,8 @@ import (
 
 const (
 	jobVariable   = "FARCALL_BENCH_JOB"
-	sampleTimeout = 10 * time.Minute
-	briefTimeout  = 2 * time.Minute
+	sampleTimeout = 5 * time.Minute
+	briefTimeout  = time.Minute
 )
 
 // A job tells a child process what to run.

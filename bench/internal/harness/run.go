@@ -58,7 +58,6 @@ type Usage struct {
 // Start marks the end of setup and warm-up: the CPU profile begins here. The
 // function that it returns gives the usage since.
 func (r *Run) Start() (since func() Usage) {
-	runtime.GC()
 	r.profiler.begin()
 	var before runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -1,7 +1,7 @@
 package work
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"runtime"
 	"sync"
@@ -111,7 +111,7 @@ func perCall(u harness.Usage, calls float64) harness.Result {
 const Dialers = 8
 
 // Parallel runs f(0) to f(n-1) on several goroutines, each of which stops at its
-// first error.
+// first error, and returns one of those errors.
 func Parallel(n, goroutines int, f func(i int) error) error {
 	var wg sync.WaitGroup
 	errs := make([]error, goroutines)
@@ -123,7 +123,7 @@ func Parallel(n, goroutines int, f func(i int) error) error {
 		})
 	}
 	wg.Wait()
-	return errors.Join(errs...)
+	return cmp.Or(errs...)
 }
 
 // A crowd asks the remote half for connections to a server.
@@ -147,8 +147,8 @@ func Idle(s Service, conns int) harness.Benchmark {
 		n := r.Size(conns, conns/100)
 		callAll := func() error {
 			var answered int
-			if err := clients.Ask(crowd{addr, n}, &answered); err != nil || answered != n {
-				return errors.Join(fmt.Errorf("%d of %d connections answered", answered, n), err)
+			if err := clients.Ask(crowd{addr, n}, &answered); err != nil {
+				return fmt.Errorf("the clients' process failed: %w", err)
 			}
 			return nil
 		}

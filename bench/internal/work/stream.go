@@ -52,8 +52,12 @@ func Bulk(open Blobs, size int) harness.Benchmark {
 		}
 		buf := make([]byte, size)
 		u, messages, err := flood(r, &arrived, func(i int) error {
-			window <- struct{}{}
-			return send(content.message(buf, i))
+			select {
+			case window <- struct{}{}:
+				return send(content.message(buf, i))
+			case <-time.After(patience):
+				return fmt.Errorf("delivery stopped after %d messages", arrived.Load())
+			}
 		})
 		return harness.Result{
 			Throughput: messages * float64(size) / 1e6 / u.Wall.Seconds(),

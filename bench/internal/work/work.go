@@ -27,7 +27,7 @@ const (
 )
 
 // patience is how long a workload waits for messages that it has sent.
-const patience = time.Minute
+const patience = 30 * time.Second
 
 // warmUp returns how long to run before a measurement of the given length.
 func warmUp(measured time.Duration) time.Duration { return measured / 4 }

@@ -1,0 +1,205 @@
+package arena
+
+import (
+	"errors"
+	"runtime"
+	"time"
+
+	"github.com/farcall/farcall/bench/internal/harness"
+	"github.com/farcall/farcall/bench/internal/stack"
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/replica"
+	"github.com/farcall/farcall/rpc3"
+)
+
+const period = time.Second / 30
+
+// A unit is an object as Farcall replicates it, with the steps that scenario.go gives.
+type unit struct {
+	netid.Object
+	X, Y float32 `rep:"quant=0.0152590219,min=0,max=1000"`
+	Yaw  float32 `rep:"quant=0.0246399424,min=0,max=6.2832"`
+	HP   uint8   `rep:""`
+	Name string  `rep:""`
+}
+
+func (u *unit) move(p pose) { u.X, u.Y, u.Yaw = p.X, p.Y, p.Yaw }
+
+func (u *unit) place() (x, y float64) { return float64(u.X), float64(u.Y) }
+
+func newWorld(side func(*rpc3.RPC, replica.Config) (*replica.World, error)) (*rpc3.RPC, *replica.World, error) {
+	rpc := rpc3.New(rpc3.Config{Polled: true})
+	world, err := side(rpc, replica.Config{})
+	if err != nil {
+		return nil, nil, err
+	}
+	return rpc, world, replica.Register[unit](world, "Unit")
+}
+
+// A server plays a script to clients in another process.
+type server struct {
+	script   *script
+	baseline float64 // live memory before the world was made
+	grid     bool
+	rpc      *rpc3.RPC
+	world    *replica.World
+	peer     *peer.Peer
+	relay    *relay // nil on a real socket
+	units    []*unit
+	nodes    []*replica.Node
+	joined   []*replica.Client // by index; nil until then
+
+	crowd   *harness.Pipe
+	clients int    // how many are wanted
+	status  status // the crowd's latest
+}
+
+// serve starts a server, and the process that its clients will run in.
+func serve(r *harness.Run, b briefing) (s *server, err error) {
+	s = &server{script: b.Plan.script(), grid: b.Grid, joined: make([]*replica.Client, b.Plan.Clients)}
+	s.baseline = harness.LiveMemory()
+	if s.rpc, s.world, err = newWorld(replica.NewServer); err != nil {
+		return nil, err
+	}
+	for _, o := range s.script.Objects {
+		u := &unit{X: o.X, Y: o.Y, Yaw: o.Yaw, HP: o.HP, Name: o.Name}
+		node, err := s.world.Spawn(u, replica.At(u.place()))
+		if err != nil {
+			return nil, err
+		}
+		s.units, s.nodes = append(s.units, u), append(s.nodes, node)
+	}
+	s.rpc.MustRegister("Join", func(caller *rpc3.Caller, index int) {
+		s.joined[index] = s.world.Client(caller.Conn())
+		s.aim(index)
+	})
+
+	if b.Relayed {
+		s.relay = &relay{in: make(chan batch, 1)}
+		s.peer, err = peer.New(s.relay, s.rpc, peer.Config{})
+	} else {
+		s.peer, err = peer.Listen("127.0.0.1:0", s.rpc, peer.Config{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.crowd, err = r.StartRemote(); err != nil {
+		return nil, err
+	}
+	b.Server = stack.Pinned(s.peer)
+	return s, s.crowd.Send(b)
+}
+
+// aim centres a client's view on its own object.
+func (s *server) aim(client int) {
+	if c := s.joined[client]; c != nil {
+		x, y := s.units[client].place()
+		c.SetView(x, y, s.script.setting.Radius)
+	}
+}
+
+// roam tells the grid where the movers and the views are now. Without it, every
+// view keeps what it had at the start.
+func (s *server) roam() {
+	for i := range s.script.Ticks[0].Moves {
+		s.nodes[i].MoveTo(s.units[i].place())
+	}
+	for client := range s.joined {
+		s.aim(client)
+	}
+}
+
+// step makes one tick's writes, and lasts a period unless either process is too
+// slow for that.
+func (s *server) step(t tick, check moment) error {
+	start := time.Now()
+	s.rpc.Poll()
+	for i, p := range t.Moves {
+		s.units[i].move(p)
+	}
+	for _, w := range t.Wounds {
+		s.units[w.Object].HP = w.HP
+	}
+	if s.grid {
+		s.roam()
+	}
+	if err := s.world.Tick(); err != nil {
+		return err
+	}
+	o := order{Clients: s.clients, Check: check}
+	if s.relay != nil {
+		time.Sleep(time.Until(start.Add(period / 2))) // for the packets to be sealed
+		o.Packets = s.relay.out.take()
+	}
+	s.status = status{}
+	if err := s.crowd.Ask(o, &s.status); err != nil {
+		return err
+	}
+	if s.relay != nil {
+		s.relay.in <- s.status.Packets
+	}
+	time.Sleep(time.Until(start.Add(period)))
+	return nil
+}
+
+func (s *server) play(ticks []tick) error {
+	for _, t := range ticks {
+		if err := s.step(t, never); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle ticks, writing nothing, until all the clients hold the right state.
+func (s *server) settle(at moment) error {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		// A check takes the crowd a while, so it is made only now and then.
+		if err := s.play(make([]tick, 10)); err != nil {
+			return err
+		}
+		if err := s.step(tick{}, at); err != nil || s.status.Wrong == "" {
+			return err
+		}
+	}
+	return errors.New(s.status.Wrong)
+}
+
+// A tally is what the measured ticks cost.
+type tally struct {
+	harness.Usage
+	payload, messages float64 // that reached the clients
+	wire              float64 // bytes that the server sent, with IPv4 and UDP headers
+}
+
+// run puts the world at its start, waits for that many clients to hold it, plays
+// the script, and checks where they end up.
+func (s *server) run(r *harness.Run, clients int) (tally, error) {
+	s.clients = clients
+	for i, o := range s.script.Objects {
+		s.units[i].move(o.pose)
+		s.units[i].HP = o.HP
+	}
+	if err := s.settle(atStart); err != nil {
+		return tally{}, err
+	}
+	runtime.GC() // of the joining's garbage
+	if err := s.play(s.script.Ticks[:s.script.WarmUp]); err != nil {
+		return tally{}, err
+	}
+	before, wire, since := s.status, s.wireBytes(), r.Start()
+	if err := s.play(s.script.Ticks[s.script.WarmUp:]); err != nil {
+		return tally{}, err
+	}
+	t := tally{since(), float64(s.status.Payload - before.Payload), float64(s.status.Messages - before.Messages), s.wireBytes() - wire}
+	return t, s.settle(atEnd)
+}
+
+func (s *server) wireBytes() (total float64) {
+	for _, conn := range s.peer.Conns() {
+		stats := conn.Stats()
+		total += float64(stats.BytesSent + 28*stats.PacketsSent)
+	}
+	return total
+}
