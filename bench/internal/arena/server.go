@@ -30,6 +30,7 @@ func (u *unit) place() (x, y float64) { return float64(u.X), float64(u.Y) }
 
 func newWorld(side func(*rpc3.RPC, replica.Config) (*replica.World, error)) (*rpc3.RPC, *replica.World, error) {
 	rpc := rpc3.New(rpc3.Config{Polled: true})
+	rpc.OnDisconnect(func(_ *peer.Conn, cause error) { harness.Fail(cause) })
 	world, err := side(rpc, replica.Config{})
 	if err != nil {
 		return nil, nil, err

@@ -11,12 +11,13 @@ import (
 	"github.com/farcall/farcall/bench/internal/work"
 )
 
-type multiplier struct{}
+// crossed gives every caller the first one's sum.
+type crossed struct{}
 
-func (multiplier) Serve() (string, error) { return "", nil }
+func (crossed) Serve() (string, error) { return "", nil }
 
-func (multiplier) Dial(string) (work.Adder, error) {
-	return func(a, b int) (int, error) { return a * b, nil }, nil
+func (crossed) Dial(string) (work.Adder, error) {
+	return func(a, b int) (int, error) { return 3, nil }, nil
 }
 
 func repeating(deliver func(int)) (func(int) error, error) {
@@ -33,8 +34,7 @@ func dropping(int, func([]byte) []byte, func([]byte)) ([]func([]byte) error, err
 
 // Each cheat is named for the error that it must draw.
 var cheats = harness.Row{Name: "cheats", Contenders: []harness.Contender{
-	{Name: "Add(1, 2) returned 2", Benchmark: work.Latency(multiplier{})},
-	{Name: "Add(3, 2) returned 6", Benchmark: work.Concurrent(multiplier{}, 3)},
+	{Name: "Add(2, 2) returned 3", Benchmark: work.Concurrent(crossed{}, 2)},
 	{Name: "call 1 carried 0, not 1", Benchmark: work.OneWay(repeating)},
 	{Name: "arrived damaged", Benchmark: work.Bulk(damaging, 100)},
 	{Name: "only 0 of 2 messages arrived", Benchmark: work.Fanout(dropping, 1)},
