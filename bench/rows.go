@@ -127,7 +127,8 @@ func arenaTick() harness.Row {
 		metrics(
 			lower(work.CPU, "ms per tick", versus("colyseus", 0.1), harness.Target{Subject: "farcall-grid", Rival: "colyseus", Bound: 0.2}),
 			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7)),
-			lower(work.Wire, "bytes per client and tick")),
+			lower(work.Wire, "bytes per client and tick"),
+			higher(work.Rate, "ticks/s")),
 		by(ours, arena.Farcall(arena.Standard, false)),
 		by("farcall-grid", arena.Farcall(arena.Standard, true)),
 		by("colyseus", arena.Colyseus(arena.Standard, true)),

@@ -31,6 +31,7 @@ func Farcall(s Setting, grid bool) harness.Benchmark {
 			work.CPU:    harness.Millis(t.CPU) / server.script.measured(),
 			Payload:     t.payload / server.script.units(),
 			work.Wire:   t.wire / server.script.units(),
+			work.Rate:   server.script.measured() / t.Wall.Seconds(),
 			work.Memory: (harness.LiveMemory() - server.baseline) / 1e6,
 		}, nil
 	}}
