@@ -24,10 +24,10 @@ type Caller struct {
 
 // Conn returns the connection that the call came over.
 func (c *Caller) Conn() *peer.Conn {
-	if c == nil || c.session == nil {
+	if c == nil {
 		return nil
 	}
-	return c.session.conn
+	return c.session.connOrNil()
 }
 
 // Addr returns the sender's address.
@@ -96,7 +96,22 @@ const (
 	inPoll
 )
 
-type scopeKey struct{}
+// requestScope is the scope of a request's handler. nested says that another handler made the request.
+func (r *RPC) requestScope(nested bool) scope {
+	switch {
+	case r.cfg.Polled:
+		return inPoll
+	case nested:
+		return inChain
+	}
+	return inRequest
+}
+
+// The keys to a handler's scope, and to the session of the request that it serves.
+type (
+	scopeKey   struct{}
+	sessionKey struct{}
+)
 
 func scopeOf(ctx context.Context) scope {
 	s, _ := ctx.Value(scopeKey{}).(scope)

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// maxFailures bounds the other end's failure reports that wait for OnError.
-	maxFailures = 16 << 10
+	// These bound the failure reports that wait for OnError: one connection's, and
+	// all connections' beyond the first few of each.
+	maxFailures, maxTotalFailures, assuredFailures = 16 << 10, 64 << 10, 16
 	// After a connection has ended, OnDisconnect waits this long for each call that
 	// had arrived, and those that have not begun after lastCall are dropped.
 	callPatience = time.Second
@@ -65,7 +66,7 @@ func (s *session) connected() {
 	s.greeted.Store(r.cfg.Polled) // Poll keeps the order by itself
 	s.post(func() {
 		for _, fn := range r.onConnect.all() {
-			r.protect("an OnConnect listener", func() { (*fn)(s.conn) })
+			r.protect("an OnConnect listener", s, func() { (*fn)(s.conn) })
 		}
 		s.greet()
 	})
@@ -98,16 +99,18 @@ func (s *session) invoking() {
 
 // failed takes the other end's report that a one-way call failed. It needs s.mu held.
 func (s *session) failed(failure *errors.Remote) {
-	if s.events.failures >= maxFailures {
-		s.rpc.log.warn("farcall: call failed, and too many wait for OnError", s.conn, "error", failure.Error())
+	if n := s.events.failures; n >= maxFailures || n >= assuredFailures && s.rpc.failures.Load() >= maxTotalFailures {
+		s.rpc.log.warn("farcall: call failed, and too many wait for OnError", s, "error", failure.Error())
 		return
 	}
 	s.events.failures++
+	s.rpc.failures.Add(1)
 	s.post(func() {
+		s.rpc.failures.Add(-1)
 		s.mu.Lock()
 		s.events.failures--
 		s.mu.Unlock()
-		s.rpc.report(s.conn, failure)
+		s.rpc.report(s, failure)
 	})
 }
 
@@ -116,7 +119,7 @@ func (s *session) receipt(fn func(*peer.Conn, bool)) func(arrived bool) {
 	return func(arrived bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.post(func() { s.rpc.protect("a receipt", func() { fn(s.conn, arrived) }) })
+		s.post(func() { s.rpc.protect("a receipt", s, func() { fn(s.conn, arrived) }) })
 	}
 }
 
@@ -204,7 +207,7 @@ func (s *session) disconnected() {
 	cause := s.ending.cause
 	s.post(func() {
 		for _, fn := range s.rpc.onDisconnect.all() {
-			s.rpc.protect("an OnDisconnect listener", func() { (*fn)(s.conn, cause) })
+			s.rpc.protect("an OnDisconnect listener", s, func() { (*fn)(s.conn, cause) })
 		}
 	})
 }

@@ -2,14 +2,12 @@ package rpc3
 
 import (
 	"context"
-	"reflect"
 	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/identity"
 	"github.com/farcall/farcall/netid"
-	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/message"
 )
 
@@ -48,20 +46,13 @@ type execution struct {
 	reply   *buffer // takes the result; nil unless it is a request
 }
 
-func (x *execution) conn() *peer.Conn {
-	if x.session == nil {
-		return nil
-	}
-	return x.session.conn
-}
-
 // run runs the call. A ctx that is nil stands for one that nothing will look at.
 func (x *execution) run(ctx context.Context, f *function, interceptors []*Interceptor) (failure *errors.Remote) {
 	name := x.binding.name
 	defer func() {
 		// invoke catches a handler's panic. This is for an interceptor's, or an error's.
 		if v := recover(); v != nil {
-			x.rpc.log.panicked(name, x.conn(), v)
+			x.rpc.log.panicked(name, x.session, v)
 			failure = &errors.Remote{Code: errors.HandlerPanicked, Function: name}
 		}
 	}()
@@ -112,9 +103,6 @@ func (x *execution) dispatch(ctx context.Context, e *entry, f *function) error {
 	if x.call.Has(message.Signal) {
 		return x.signal(ctx, e, object)
 	}
-	if method && !reflect.TypeOf(object).AssignableTo(f.receiver) {
-		return refusef(errors.BadArguments, "receiver: expected %v, got %T", f.receiver, object)
-	}
 	return x.invoke(ctx, f, object)
 }
 
@@ -123,7 +111,7 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 	fr := f.frame()
 	defer func() {
 		if v := recover(); v != nil {
-			x.rpc.log.panicked(f.name, x.conn(), v)
+			x.rpc.log.panicked(f.name, x.session, v)
 			err = errors.HandlerPanicked
 		}
 		fr.release()
@@ -138,19 +126,16 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 			return err
 		}
 		fr.loan.open(x.session, x.reply != nil)
-		if x.reply != nil && len(x.call.Args) > freeMemory && !fr.loan.take(len(x.call.Args)) {
-			return refusef(errors.Busy, "no memory for the arguments")
-		}
 	}
 	x.rpc.decoder(&fr.decoder)
+	if f.receiver != nil && !fr.setReceiver(object) {
+		return refusef(errors.BadArguments, "receiver: expected %v, got %T", f.receiver, object)
+	}
 	if err := fr.decode(x.call.Args); err != nil {
 		return err
 	}
 	fr.decoder.Commit()
 
-	if f.receiver != nil {
-		fr.in[0].Set(reflect.ValueOf(object))
-	}
 	if f.context >= 0 {
 		*fr.pointers[f.context].(*context.Context) = ctx
 	}

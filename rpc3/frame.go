@@ -7,16 +7,18 @@ import (
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/netid"
 )
 
 // A frame holds the parameters of one call of a function. Frames are reused, so
 // that a call allocates only what its arguments do.
 type frame struct {
-	fn       *function
-	in       []reflect.Value // every parameter, settable
-	pointers []any           // to each of in
-	decoder  codec.Decoder
-	loan     loan
+	fn        *function
+	in        []reflect.Value // every parameter, settable
+	pointers  []any           // to each of in
+	decoder   codec.Decoder
+	loan      loan
+	reference []byte // setReceiver's
 }
 
 func (f *function) frame() *frame {
@@ -41,6 +43,19 @@ func (fr *frame) release() {
 	_ = fr.decoder.Reset(emptyArray) // lets go of the message
 	fr.loan.repay()
 	fr.fn.frames.Put(fr)
+}
+
+// setReceiver fills in a method's receiver, and reports whether object can be one.
+func (fr *frame) setReceiver(object netid.Networked) bool {
+	receiver := fr.in[0]
+	if v := reflect.ValueOf(object); v.Type().AssignableTo(receiver.Type()) {
+		receiver.Set(v)
+		return true
+	}
+	// The method may be that of a struct which object embeds. The codec finds those, as for an argument.
+	var err error
+	fr.reference, err = new(codec.Encoder).Append(fr.reference[:0], object)
+	return err == nil && fr.decoder.Reset(fr.reference) == nil && fr.decoder.DecodeValue(receiver) == nil && !receiver.IsZero()
 }
 
 // decode fills in the parameters that travel.

@@ -3,6 +3,7 @@ package rpc3
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
@@ -20,8 +21,9 @@ type Interceptor func(ctx context.Context, call *CallInfo, next func(context.Con
 func (r *RPC) InterceptIncoming(i Interceptor) (remove func()) { return r.incoming.add(i) }
 
 // InterceptOutgoing wraps every call made from here. For a request, next returns
-// with the reply, and calling it again sends the request again. For
-// [InvokeAsync], the interceptor runs on a goroutine of its own.
+// with the reply, and calling it again sends the request again. Calls of next
+// must not overlap, or outlast the interceptor. For [InvokeAsync], the
+// interceptor runs on a goroutine of its own.
 func (r *RPC) InterceptOutgoing(i Interceptor) (remove func()) { return r.outgoing.add(i) }
 
 // CallInfo is a call as an [Interceptor] sees it, until that returns.
@@ -68,17 +70,27 @@ func runChain(ctx context.Context, chain []*Interceptor, info *CallInfo, last fu
 // intercept takes x by value, so that calls with no interceptor keep theirs off the heap.
 func (x execution) intercept(ctx context.Context, e *entry, f *function, chain []*Interceptor) error { //nolint:gocritic // see above
 	info := &CallInfo{
-		Name: x.binding.name, Conn: x.conn(), Request: x.reply != nil, Size: len(x.call.Args),
+		Name: x.binding.name, Conn: x.session.connOrNil(), Request: x.reply != nil, Size: len(x.call.Args),
 		rpc: x.rpc, args: x.call.Args, headers: x.call.Headers,
 	}
-	ran := false
-	return runChain(ctx, chain, info, func(ctx context.Context) error {
-		if ran {
+	// An interceptor that sets a time limit may return while next still runs. By
+	// then the reply's buffer is another call's, so the handler gets its own.
+	reply := x.reply
+	if reply != nil {
+		x.reply = &buffer{encoder: reply.encoder}
+	}
+	var begun, finished atomic.Bool
+	err := runChain(ctx, chain, info, func(ctx context.Context) error {
+		if begun.Swap(true) {
 			return errors.New("an interceptor ran the call twice")
 		}
-		ran = true
+		defer finished.Store(true)
 		return x.dispatch(ctx, e, f)
 	})
+	if reply != nil && finished.Load() {
+		reply.bytes = append(reply.bytes, x.reply.bytes...)
+	}
+	return err
 }
 
 // intercept runs send inside the outgoing interceptors.

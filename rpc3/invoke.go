@@ -107,13 +107,6 @@ func (t *Target) address(q *request) error {
 	return nil
 }
 
-func (q *request) conn() *peer.Conn {
-	if q.session == nil {
-		return nil
-	}
-	return q.session.conn
-}
-
 func (t *Target) invoke(ctx context.Context, name string, args []any, result any) error {
 	var q request
 	if err := t.prepareRequest(ctx, &q, name, args, true); err != nil {
@@ -125,7 +118,7 @@ func (t *Target) invoke(ctx context.Context, name string, args []any, result any
 	}
 	if chain := t.rpc.outgoing.all(); len(chain) > 0 {
 		q := q // a copy, so that the usual path keeps it off the heap
-		return q.intercept(ctx, chain, q.conn(), func(ctx context.Context) error {
+		return q.intercept(ctx, chain, q.session.connOrNil(), func(ctx context.Context) error {
 			return q.rpc.decodeResult(name, q.exchange(ctx, nil), result)
 		})
 	}
@@ -143,9 +136,9 @@ func (t *Target) invokeAsync(ctx context.Context, name string, args []any, done 
 	r.workers.Go(workers.Func(func() {
 		defer q.release()
 		out, sent := outcome{err: q.errorf("an interceptor panicked")}, false
-		r.protect("an interceptor", func() {
+		r.protect("an interceptor", q.session, func() {
 			var last outcome
-			last.err = q.intercept(ctx, r.outgoing.all(), q.conn(), func(ctx context.Context) error {
+			last.err = q.intercept(ctx, r.outgoing.all(), q.session.connOrNil(), func(ctx context.Context) error {
 				last = q.exchange(ctx, func() {
 					if !sent {
 						sent = true
@@ -161,7 +154,7 @@ func (t *Target) invokeAsync(ctx context.Context, name string, args []any, done 
 				return
 			}
 		}
-		if finish := func() { r.protect("a reply callback", func() { done(out) }) }; r.cfg.Polled {
+		if finish := func() { r.protect("a reply callback", q.session, func() { done(out) }) }; r.cfg.Polled {
 			r.polling.push(workers.Func(finish))
 		} else {
 			finish()
@@ -267,11 +260,7 @@ func (q *request) exchangeLocally(ctx context.Context, sent func()) outcome {
 			done <- outcome{result: x.reply.bytes}
 		}
 	}
-	if r.cfg.Polled {
-		r.polling.push(workers.Func(func() { run(withScope(ctx, inPoll)) }))
-	} else {
-		r.workers.Go(workers.Func(func() { run(ctx) }))
-	}
+	r.start(workers.Func(func() { run(withScope(ctx, r.requestScope(scopeOf(ctx) != outside))) }))
 	if sent != nil {
 		sent()
 	}

@@ -1,6 +1,7 @@
 package rpc3
 
 import (
+	"maps"
 	"math"
 	"time"
 
@@ -25,23 +26,38 @@ type RateLimit struct {
 // Limit limits how often each connection may call this function, on top of [Config.RateLimit].
 func Limit(limit RateLimit) Option { return func(o *options) { o.limit = limit } }
 
-func (l *RateLimit) applies() bool { return l.PerSecond > 0 }
+func (l *RateLimit) applies() bool { return l.PerSecond > 0 && !math.IsInf(l.PerSecond, 1) }
 
 // limiters holds one connection's token buckets. The session's lock guards it.
-type limiters map[*RateLimit]*rate.Limiter
+type limiters struct {
+	buckets map[*RateLimit]*rate.Limiter
+	kept    int // by the last sweep
+}
 
 func (m *limiters) of(l *RateLimit) *rate.Limiter {
-	if *m == nil {
-		*m = limiters{}
+	if bucket := m.buckets[l]; bucket != nil {
+		return bucket
 	}
-	if (*m)[l] == nil {
-		burst := l.Burst
-		if burst <= 0 {
-			burst = int(math.Ceil(min(l.PerSecond, math.MaxInt32)))
-		}
-		(*m)[l] = rate.NewLimiter(rate.Limit(l.PerSecond), burst)
+	if m.buckets == nil {
+		m.buckets = map[*RateLimit]*rate.Limiter{}
 	}
-	return (*m)[l]
+	burst := l.Burst
+	if burst <= 0 {
+		burst = int(math.Ceil(min(l.PerSecond, math.MaxInt32)))
+	}
+	m.buckets[l] = rate.NewLimiter(rate.Limit(l.PerSecond), burst)
+	return m.buckets[l]
+}
+
+// sweep forgets full buckets, which are as good as new, whenever their number
+// has doubled. Slots come and go with their objects, and each has its own.
+func (m *limiters) sweep(now time.Time) {
+	const few = 64
+	if len(m.buckets) < max(2*m.kept, few) {
+		return
+	}
+	maps.DeleteFunc(m.buckets, func(_ *RateLimit, b *rate.Limiter) bool { return b.TokensAt(now) >= float64(b.Burst()) })
+	m.kept = len(m.buckets)
 }
 
 // limitsOf appends the limits that apply to a call.
@@ -76,6 +92,7 @@ func (s *session) limited(a *arrival) bool {
 func (s *session) charge(a *arrival, canWait bool) (wait time.Duration, within bool) {
 	var space [2]*RateLimit
 	limits, now := s.limitsOf(a, space[:0]), time.Now()
+	s.limits.sweep(now)
 	for _, l := range limits {
 		if s.limits.of(l).TokensAt(now) >= 1 {
 			continue

@@ -26,14 +26,14 @@ func (r *RPC) OnDisconnect(fn func(*peer.Conn, error)) (remove func()) {
 // error is logged. The connection is nil for a local call that waited for Poll.
 func (r *RPC) OnError(fn func(*peer.Conn, error)) (remove func()) { return r.onError.add(fn) }
 
-// report must run where user code may.
-func (r *RPC) report(conn *peer.Conn, err *errors.Remote) {
+// report must run where user code may. s is nil for a local call.
+func (r *RPC) report(s *session, err *errors.Remote) {
 	heard := r.onError.all()
 	if len(heard) == 0 {
-		r.log.warn("farcall: call failed", conn, "error", err.Error())
+		r.log.warn("farcall: call failed", s, "error", err.Error())
 	}
 	for _, fn := range heard {
-		r.protect("an OnError listener", func() { (*fn)(conn, err) })
+		r.protect("an OnError listener", s, func() { (*fn)(s.connOrNil(), err) })
 	}
 }
 

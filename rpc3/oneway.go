@@ -33,12 +33,16 @@ var (
 	errForeignConn = errors.New("a recipient belongs to a peer that another handler serves")
 )
 
-// recipients returns the sessions that t names, in space if they fit, and why
-// any that it lists is missing. Nobody may change the result.
+func (t *Target) isEveryone() bool {
+	return t.audience == allButListed && t.conn == nil && t.conns == nil
+}
+
+// recipients appends the sessions that t names to space, and says why any that
+// it lists is missing. For everyone, it returns a slice that nobody may change.
 func (t *Target) recipients(space []*session) (sessions []*session, missing error) {
 	if t.audience == allButListed {
 		all := t.rpc.allSessions()
-		if t.conn == nil && t.conns == nil {
+		if t.isEveryone() {
 			return all, nil
 		}
 		for _, s := range all {
@@ -104,9 +108,13 @@ func (t *Target) deliver(ctx context.Context, o *outgoing, p patience) error {
 			return localErr
 		}
 	}
-	var space [8]*session
-	sessions, missing := t.recipients(space[:0])
-	if err := cmp.Or(t.fanOut(ctx, o, sessions, p), missing); err != nil {
+	sessions, missing := t.recipients(o.buf.recipients)
+	err := cmp.Or(t.fanOut(ctx, o, sessions, p), missing)
+	if !t.isEveryone() {
+		clear(sessions)
+		o.buf.recipients = sessions[:0]
+	}
+	if err != nil {
 		return errors.Join(o.errorf("%w", p.explain(err)), localErr)
 	}
 	return localErr
@@ -120,7 +128,7 @@ func (t *Target) fanOut(ctx context.Context, o *outgoing, sessions []*session, p
 	if p == waitForRoom && len(sessions) > 1 {
 		// Waiting for all first means that a call which is given up has reached nobody.
 		for _, s := range sessions {
-			if err := s.conn.WaitRoom(ctx, len(o.args())+headroom+len(o.name), o.delivery); err != nil {
+			if err := s.waitRoom(ctx, len(o.args())+headroom+len(o.name), o.delivery); err != nil {
 				return err
 			}
 		}
@@ -181,7 +189,10 @@ func (o *outgoing) runLocally(ctx context.Context) error {
 				r.report(nil, failure)
 			}
 		}))
-	} else if failure := run(ctx); failure != nil {
+		return nil
+	}
+	// The handler holds up its caller, which may be another handler for all that ctx says.
+	if failure := run(withScope(ctx, inChain)); failure != nil {
 		return failure
 	}
 	return nil

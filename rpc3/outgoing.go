@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
@@ -20,6 +21,8 @@ const headroom = 96
 type buffer struct {
 	bytes   []byte
 	encoder codec.Encoder
+	// recipients is empty between uses.
+	recipients []*session
 }
 
 var buffers = sync.Pool{New: func() any { return &buffer{bytes: make([]byte, 0, 512)} }}
@@ -135,14 +138,14 @@ func (o *outgoing) message(named bool) []byte {
 // sendTo queues the call on one connection. With wait, it waits for room.
 func (o *outgoing) sendTo(ctx context.Context, s *session, wait bool) error {
 	d := &o.delivery
-	known, channel := s.known.Channels(o.call.Index), uint32(1)<<d.Channel
+	known, channel := s.known.Channels(o.call.Index), uint64(1)<<d.Channel
 	// An ordered or sequenced call arrives after the ordered ones before it, and so after a name that they carried.
 	follows := !d.Control && d.Reliability != peer.Reliable && d.Reliability != peer.Unreliable
-	named := known != names.Everywhere && (!follows || known&channel == 0)
+	named := known&names.Confirmed == 0 && (!follows || known&channel == 0)
 	msg := o.message(named)
 	err := s.conn.Send(msg, *d)
 	for wait && err != nil && errors.Is(err, peer.ErrQueueFull) {
-		if err = s.conn.WaitRoom(ctx, len(msg), *d); err == nil {
+		if err = s.waitRoom(ctx, len(msg), *d); err == nil {
 			err = s.conn.Send(msg, *d)
 		}
 	}
@@ -156,4 +159,31 @@ func (o *outgoing) sendTo(ctx context.Context, s *session, wait bool) error {
 		o.rpc.batch.hold(s)
 	}
 	return nil
+}
+
+// jamTime is how long a request's handler waits for room while other requests wait for its place.
+const jamTime = time.Second
+
+// waitRoom waits for room in the send queue. Requests that wait for a handler's
+// place keep their credit, so the handlers at two ends could each be waiting for
+// room that only the other's return would make. One that may be so gives up.
+func (s *session) waitRoom(ctx context.Context, size int, d peer.Delivery) error {
+	served, _ := ctx.Value(sessionKey{}).(*session)
+	if served == nil {
+		return s.conn.WaitRoom(ctx, size, d)
+	}
+	for {
+		spell, cancel := context.WithTimeout(ctx, jamTime)
+		err := s.conn.WaitRoom(spell, size, d)
+		cancel()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		served.mu.Lock()
+		jammed := served.requests.waiting.Len() > 0
+		served.mu.Unlock()
+		if jammed {
+			return fmt.Errorf("%w: the send queue is not moving, and other requests wait for this handler", errors.Busy)
+		}
+	}
 }

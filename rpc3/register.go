@@ -108,19 +108,28 @@ func (r *RPC) RegisterMethod(name string, method any, opts ...Option) error {
 }
 
 func (r *RPC) register(name string, fn any, method bool, opts []Option) error {
+	f, err := registrable(name, fn, method, opts)
+	if err != nil {
+		return err
+	}
+	return r.registry.add(f)
+}
+
+func registrable(name string, fn any, method bool, opts []Option) (*function, error) {
 	f, err := newFunction(name, fn, method, opts)
 	if err == nil && f.forSlot {
 		err = errors.New("SlotPriority and BoundTo are for Slot")
 	}
 	if err != nil {
-		return fmt.Errorf("rpc3: register %q: %w", name, err)
+		return nil, fmt.Errorf("rpc3: register %q: %w", name, err)
 	}
-	return r.registry.add(f)
+	return f, nil
 }
 
 // RegisterService registers every exported method of service as
 // "prefix.Method", or as "Method" if prefix is empty. If one cannot be
-// registered, none is.
+// registered, none is. Methods that come from embedding netid.Object, or a type
+// of package sync, are left out.
 func (r *RPC) RegisterService(prefix string, service any, opts ...Option) error {
 	v := reflect.ValueOf(service)
 	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
@@ -129,16 +138,14 @@ func (r *RPC) RegisterService(prefix string, service any, opts ...Option) error 
 	if v.Kind() != reflect.Pointer && reflect.PointerTo(v.Type()).NumMethod() > v.NumMethod() {
 		return fmt.Errorf("rpc3: register service %q: %T has methods on its pointer; pass a pointer", prefix, service)
 	}
-	_, networked := service.(netid.Networked)
 	var functions []*function
 	for m, method := range v.Methods() {
-		if networked && m.Name == "NetworkID" {
+		if isPlumbing(v.Type(), m.Name, method.Type()) {
 			continue
 		}
-		name := qualify(prefix, m.Name)
-		f, err := newFunction(name, method.Interface(), false, opts)
+		f, err := registrable(qualify(prefix, m.Name), method.Interface(), false, opts)
 		if err != nil {
-			return fmt.Errorf("rpc3: register %q: %w", name, err)
+			return err
 		}
 		functions = append(functions, f)
 	}
@@ -146,6 +153,32 @@ func (r *RPC) RegisterService(prefix string, service any, opts ...Option) error 
 		return fmt.Errorf("rpc3: register service %q: %T has no exported methods", prefix, service)
 	}
 	return r.registry.add(functions...)
+}
+
+// isPlumbing reports whether a service has a method only for embedding a lock or
+// an object. A remote Unlock of a free mutex would end the process.
+func isPlumbing(service reflect.Type, name string, signature reflect.Type) bool {
+	if service.Kind() == reflect.Pointer {
+		service = service.Elem()
+	}
+	if service.Kind() != reflect.Struct {
+		return false
+	}
+	return slices.ContainsFunc(reflect.VisibleFields(service), func(field reflect.StructField) bool {
+		t := field.Type
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		if !field.Anonymous || t.PkgPath() != "sync" && t != reflect.TypeFor[netid.Object]() {
+			return false
+		}
+		if t.Kind() == reflect.Interface {
+			m, found := t.MethodByName(name)
+			return found && m.Type == signature
+		}
+		m := reflect.New(t).MethodByName(name)
+		return m.IsValid() && m.Type() == signature
+	})
 }
 
 func qualify(prefix, name string) string {

@@ -3,6 +3,7 @@ package rpc3
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -68,6 +69,7 @@ type RPC struct {
 
 	requests atomic.Int64 // running, on all connections
 	memory   atomic.Int64 // held by running calls, on all connections
+	failures atomic.Int64 // waiting for OnError, on all connections
 }
 
 // New returns an RPC with no functions.
@@ -76,7 +78,7 @@ func New(cfg Config) *RPC {
 	cfg.MaxRequests = cmp.Or(max(cfg.MaxRequests, 0), 1024)
 	cfg.MaxTotalRequests = cmp.Or(max(cfg.MaxTotalRequests, 0), 32<<10)
 	cfg.RequestTimeout = cmp.Or(max(cfg.RequestTimeout, 0), 30*time.Second)
-	cfg.Limits.MaxSize = cmp.Or(max(cfg.Limits.MaxSize, 0), 4<<20)
+	cfg.Limits.MaxSize = cmp.Or(min(max(cfg.Limits.MaxSize, 0), math.MaxInt-headroom), 4<<20)
 	cfg.Limits.MaxDecoded = cmp.Or(max(cfg.Limits.MaxDecoded, 0), 64<<20)
 	cfg.Limits.MaxDepth = cmp.Or(max(cfg.Limits.MaxDepth, 0), 64)
 	r := &RPC{cfg: cfg, log: newLimitedLog(cfg.Logger)}

@@ -59,7 +59,7 @@ func (r *requests) wasCancelled(id uint64) bool {
 type served struct {
 	execution
 	deadline time.Duration
-	size     int
+	message  loan
 	scope    scope
 	cancel   context.CancelFunc
 }
@@ -117,16 +117,20 @@ func (s *session) serve(a *arrival) *served {
 		s.refuseRequest(a, "too many requests are running")
 		return nil
 	}
+	// The message has given up its credit, so from here on this is what bounds it.
+	var held loan
+	held.open(s, true)
+	if !held.take(len(a.Data)) && (len(a.Data) > freeMemory || r.running >= assuredRequests) {
+		held.repay()
+		s.rpc.requests.Add(-1)
+		s.refuseRequest(a, "no memory for the arguments")
+		return nil
+	}
 	r.running++
 	r.bytes += len(a.Data)
 	q, _ := servedPool.Get().(*served)
 	q.rpc, q.session, q.binding = s.rpc, s, a.binding
-	q.deadline, q.size, q.scope = a.deadline, len(a.Data), inRequest
-	if s.rpc.cfg.Polled {
-		q.scope = inPoll
-	} else if a.Control {
-		q.scope = inChain
-	}
+	q.deadline, q.message, q.scope = a.deadline, held, s.rpc.requestScope(a.Control)
 	q.call.Parse(a.Data)
 	return q
 }
@@ -143,7 +147,7 @@ func (q *served) Run() {
 	f, chain := q.binding.function(s.rpc), s.rpc.incoming.all()
 	var ctx context.Context
 	if f != nil && f.context >= 0 || len(chain) > 0 { // one costs more than many a handler
-		ctx, q.cancel = context.WithDeadline(withScope(s.conn.Context(), q.scope), s.start.Add(q.deadline))
+		ctx, q.cancel = context.WithDeadline(withScope(s.requestCtx, q.scope), s.start.Add(q.deadline))
 	}
 	s.mu.Lock()
 	wanted := !s.requests.wasCancelled(q.call.ID) && (s.ctx.Err() == nil || !s.discards())
@@ -216,7 +220,8 @@ func (q *served) finish() {
 	s.rpc.requests.Add(-1)
 	s.mu.Lock()
 	r.running--
-	r.bytes -= q.size
+	r.bytes -= int(q.message.bytes)
+	q.message.repay()
 	if q.cancel != nil && r.cancellable[q.call.ID] == q {
 		delete(r.cancellable, q.call.ID)
 	}
@@ -246,6 +251,10 @@ func (s *session) Drain(ctx context.Context) {
 	s.mu.Lock()
 	r := &s.requests
 	r.draining = true
+	if scopeOf(ctx) == inPoll { // no request can finish before this handler has
+		s.mu.Unlock()
+		return
+	}
 	if r.running > 0 && r.idle == nil {
 		r.idle = make(chan struct{})
 	}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/message"
@@ -15,10 +17,13 @@ import (
 
 // A session is an RPC's part in one connection, and its peer.Receiver.
 type session struct {
-	rpc   *RPC
-	conn  *peer.Conn
-	ctx   context.Context // that of one-way handlers
-	start time.Time
+	rpc        *RPC
+	conn       *peer.Conn
+	ctx        context.Context // that of one-way handlers
+	requestCtx context.Context // what those of requests derive from
+	start      time.Time
+
+	logBudget *rate.Limiter
 
 	// Sending.
 	known   names.Known
@@ -41,12 +46,21 @@ type session struct {
 }
 
 func newSession(r *RPC, conn *peer.Conn) *session {
-	s := &session{rpc: r, conn: conn, start: time.Now(), ctx: withScope(conn.Context(), inChain)}
+	s := &session{rpc: r, conn: conn, start: time.Now(), logBudget: newLogBudget(1), ctx: withScope(conn.Context(), inChain)}
 	if r.cfg.Polled {
 		s.ctx = withScope(conn.Context(), inPoll)
 	}
+	s.requestCtx = context.WithValue(conn.Context(), sessionKey{}, s)
 	s.requests.waiting, s.events.queue = arrivalPool.Queue(), eventPool.Queue()
 	return s
+}
+
+// connOrNil is for where a nil session stands for this process.
+func (s *session) connOrNil() *peer.Conn {
+	if s == nil {
+		return nil
+	}
+	return s.conn
 }
 
 func (s *session) now() time.Duration { return time.Since(s.start) }
@@ -137,7 +151,7 @@ func (s *session) receiveAnswer(m *peer.Message) error {
 	case message.KindCancel:
 		s.requests.cancel(a.ID, a.Expired, s.now())
 	case message.KindBound:
-		s.known.Add(a.ID, names.Everywhere)
+		s.known.Add(a.ID, names.Confirmed)
 	}
 	return nil
 }

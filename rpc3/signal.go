@@ -91,7 +91,7 @@ func (x *execution) signal(ctx context.Context, e *entry, object netid.Networked
 			break
 		}
 		if first != nil && err != nil { // the sender hears of one, and the rest must not vanish
-			x.rpc.log.warn("farcall: slot failed", x.conn(), "error", failureOf(s.name, err, errors.HandlerFailed).Error())
+			x.rpc.log.warn("farcall: slot failed", x.session, "error", failureOf(s.name, err, errors.HandlerFailed).Error())
 		}
 		first = cmp.Or(first, err)
 	}

@@ -137,7 +137,8 @@ func (t Target) Call(name string, args ...any) error {
 // CallContext is like [Target.Call], but first waits until every recipient's
 // queue has room. With a handler's context, where waiting could deadlock, it
 // fails with errors.Busy instead; only the handler of a request that no other
-// handler made, and that is not polled, may wait.
+// handler made, and that is not polled, may wait. Even that gets errors.Busy if
+// no room comes for a second while other requests wait for its place.
 func (t Target) CallContext(ctx context.Context, name string, args ...any) error {
 	if scopeOf(ctx) > inRequest {
 		return t.oneWay(ctx, 0, name, args, busyIfFull)

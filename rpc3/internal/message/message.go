@@ -136,7 +136,7 @@ func (h Headers) With(key, value string) Headers {
 func (h Headers) Get(key string) string {
 	var found []byte
 	for r := wire.Read(h); r.More(); {
-		if k, v := r.Prefixed(), r.Prefixed(); string(k) == key {
+		if k, v := r.Prefixed(), r.Prefixed(); r.OK() && string(k) == key {
 			found = v
 		}
 	}

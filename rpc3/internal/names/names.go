@@ -5,7 +5,6 @@
 package names
 
 import (
-	"math"
 	"sync"
 	"sync/atomic"
 )
@@ -46,17 +45,18 @@ func (t *Table) Index(name string) uint32 {
 
 const pageSize = 64
 
-// Everywhere is the set of channels for a name that the other end has confirmed.
-const Everywhere = math.MaxUint32
+// Confirmed is the member of a set that says that the other end has the name.
+// It is apart from the channels: a name that is queued on all has arrived on none.
+const Confirmed = 1 << 63
 
 // Known records, for one connection, the channels on which an ordered call can
 // do without each name. It is safe for concurrent use.
 type Known struct {
-	pages [(MaxIndex + 1) / pageSize]atomic.Pointer[[pageSize]atomic.Uint32]
+	pages [(MaxIndex + 1) / pageSize]atomic.Pointer[[pageSize]atomic.Uint64]
 }
 
 // Channels returns the set for an index. That of index 0 is empty.
-func (k *Known) Channels(index uint32) uint32 {
+func (k *Known) Channels(index uint32) uint64 {
 	if page := k.pages[index/pageSize].Load(); page != nil {
 		return page[index%pageSize].Load()
 	}
@@ -64,13 +64,13 @@ func (k *Known) Channels(index uint32) uint32 {
 }
 
 // Add adds to the set for an index. It ignores one that no Table gives.
-func (k *Known) Add(index uint64, channels uint32) {
+func (k *Known) Add(index uint64, channels uint64) {
 	if index == 0 || index > MaxIndex {
 		return
 	}
 	slot := &k.pages[index/pageSize]
 	if slot.Load() == nil {
-		slot.CompareAndSwap(nil, new([pageSize]atomic.Uint32))
+		slot.CompareAndSwap(nil, new([pageSize]atomic.Uint64))
 	}
 	slot.Load()[index%pageSize].Or(channels)
 }
