@@ -67,7 +67,9 @@ func TestTwoConnectionsShareABottleneck(t *testing.T) {
 				second, b := s.dial()
 				s.saturate(second, 1, 4<<10)
 				time.Sleep(3 * time.Second)
-				rates := s.rates(func() { time.Sleep(size(5*time.Second, time.Minute)) })
+				// Long enough for a thousand packets on the slow link.
+				span := max(size(4*time.Second, time.Minute), time.Duration(10e6/link.Bandwidth)*time.Second)
+				rates := s.rates(func() { time.Sleep(span) })
 				ratio, used := max(rates[0], rates[1])/min(rates[0], rates[1]), (rates[0]+rates[1])/float64(link.Bandwidth)
 				t.Logf("%.2f to 1, using %.0f%% of the link; loss %.1f%%", ratio, 100*used, 100*a.Stats().Loss)
 				assert.Less(t, ratio, 2.0)

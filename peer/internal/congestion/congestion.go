@@ -27,10 +27,14 @@ const (
 const (
 	// queueTarget is the queueing delay that we tolerate, on top of the path's jitter.
 	queueTarget = 20 * time.Millisecond
+	// maxJitter caps that allowance: on a slow link, the time to send one packet looks like jitter.
+	maxJitter = 50 * time.Millisecond
 	// Loss beyond maxNoise is a policer or a shallow queue, whatever the delay says.
 	maxNoise = 0.4
 	// After so many back-offs in a row that did not help, the delay is not of our making.
 	maxFutile = 2
+	// baseLifetime is how long a route may have been slower before that counts as normal.
+	baseLifetime = 30 * time.Second
 	// memory is how long a connection counts as busy after it backed off or filled its window.
 	memory = time.Second
 )
@@ -40,12 +44,14 @@ type Controller struct {
 	window  int
 	probing bool // doubling each round trip, until the first sign of a queue
 
-	base    time.Duration    // the round trip with empty queues
-	foreign time.Duration    // delay beyond that which is not ours: jitter, other traffic, a new route
-	recent  [4]time.Duration // the latest samples
-	samples int
-	jitter  time.Duration
-	spread  time.Duration // the recent peak of jitter, which dense traffic hides
+	base     time.Duration // the round trip with empty queues
+	nextBase time.Duration // the least round trip since rebaseAt was set
+	rebaseAt time.Duration
+	foreign  time.Duration    // delay beyond that which is not ours: jitter, other traffic, a new route
+	recent   [4]time.Duration // the latest samples
+	samples  int
+	jitter   time.Duration
+	spread   time.Duration // the recent peak of jitter, which dense traffic hides
 
 	// A round lasts from roundStart until a packet sent after it is acknowledged.
 	roundStart  time.Duration
@@ -82,6 +88,13 @@ func (c *Controller) Sample(rtt, jitter, sentAt, now time.Duration) {
 	if c.samples == 0 || rtt < c.base {
 		c.base = rtt
 	}
+	if c.nextBase = min(c.nextBase, rtt); now >= c.rebaseAt {
+		if c.samples > 0 {
+			c.foreign = max(c.foreign-(c.nextBase-c.base), 0)
+			c.base = c.nextBase
+		}
+		c.nextBase, c.rebaseAt = rtt, now+baseLifetime
+	}
 	c.recent[c.samples%len(c.recent)] = rtt
 	c.samples++
 	c.jitter, c.spread = jitter, max(c.spread, jitter)
@@ -107,8 +120,8 @@ func (c *Controller) Lost(size int, sentAt, now time.Duration) {
 		return
 	}
 	c.lost += size
-	// Behind a long enough queue, whoever's it is, a loss is no noise.
-	excused := min(c.foreign, c.base+queueTarget)
+	// Behind a queue, whoever's it is, a loss is no noise. Jitter is no queue.
+	excused := min(c.foreign, 3*c.spread, maxJitter)
 	if c.delay()-c.base-excused > c.base/32+2*c.jitter+time.Millisecond {
 		c.backOff(0.7, now)
 	}
@@ -123,7 +136,9 @@ func (c *Controller) delay() time.Duration {
 	return slices.Min(c.recent[:min(c.samples, len(c.recent))])
 }
 
-func (c *Controller) queued() bool { return c.delay()-c.base-c.foreign > queueTarget+3*c.spread }
+func (c *Controller) queued() bool {
+	return c.delay()-c.base-c.foreign > queueTarget+min(3*c.spread, maxJitter)
+}
 
 // backOff shrinks the window by enough to empty the queue, so that a
 // connection that joins later can measure the same base.

@@ -118,6 +118,9 @@ type Link struct {
 
 	// What the other end owes us.
 	heardAt   time.Duration // its latest packet
+	ackedBy   time.Duration // when it must have acknowledged a packet; 0 if it owes none
+	overdue   uint32        // a chunk that had to be sent again
+	sackedBy  time.Duration // when it must have acknowledged that; 0 if there is none
 	askedAt   time.Duration // our latest packet that wants an acknowledgement
 	probes    int           // probes since its latest acknowledgement
 	sinceAsk  int           // bytes since we last asked for a prompt one
@@ -159,8 +162,12 @@ func New(cfg Config) (*Link, error) {
 	return l, nil
 }
 
-// now is never 0, which stands for "not set".
-func (l *Link) now() time.Duration { return time.Since(l.start) + 1 }
+// lock begins an operation, and returns the time. It is read under the lock so
+// that it never runs backwards, and is never 0, which stands for "not set".
+func (l *Link) lock() time.Duration {
+	l.mu.Lock()
+	return time.Since(l.start) + 1
+}
 
 // Close stops the link, and reports the open receipts as lost.
 func (l *Link) Close() {
@@ -204,13 +211,13 @@ func (l *Link) judge(receipts []func(bool), arrived bool) {
 	}
 }
 
-func (l *Link) room() int { return l.window.Window() - l.ledger.InFlight - l.promised }
+// room is positive while at least half a packet fits the window.
+func (l *Link) room() int { return l.window.Window() - l.ledger.InFlight - l.promised - MaxPacket/2 }
 
 // Room reports whether the congestion window and the pace allow another bundle. Ask
 // only when there is one to send: a "no" is what lets the window grow.
 func (l *Link) Room() bool {
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	defer l.mu.Unlock()
 	if l.room() > 0 && l.window.NextSend(now) <= now {
 		return true

@@ -23,9 +23,8 @@ type notice struct {
 
 // Announce sends a notice, and keeps body. The channel closes once it has arrived.
 func (l *Link) Announce(body []byte) <-chan struct{} {
-	now := l.now()
+	now := l.lock()
 	n := &notice{body: body, sendAt: now, done: make(chan struct{})}
-	l.mu.Lock()
 	if !l.closed {
 		l.notices = append(l.notices, n)
 		l.sendNotices(now)

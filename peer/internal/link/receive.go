@@ -38,8 +38,7 @@ func (l *Link) Receive(packet []byte, from netip.AddrPort) {
 		return
 	}
 
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	if l.closed {
 		l.mu.Unlock()
 		return
@@ -55,8 +54,11 @@ func (l *Link) Receive(packet []byte, from netip.AddrPort) {
 	if len(in.sack) > 0 {
 		l.repeats.acknowledged(in.sack)
 		l.resends.acknowledged(in.sack)
+		if sack(in.sack).covers(l.overdue) {
+			l.sackedBy = 0
+		}
 	}
-	moved := l.followPath(in, from, newest)
+	moved := l.followPath(in, from, len(packet), newest)
 	if carries || header.Urgent {
 		l.owe(header, len(in.chunks) > 0, now)
 	}
@@ -114,10 +116,13 @@ func (l *Link) acknowledged(a *ack.Ack, now time.Duration) bool {
 		}
 	})
 	if sampled {
-		l.probes = 0
-		l.window.Sample(l.ledger.RTT.Latest, l.ledger.RTT.Jitter, sentAt, now)
+		l.probes, l.ackedBy = 0, 0
+		l.window.Sample(l.ledger.RTT.Latest, l.ledger.RTT.Noise, sentAt, now)
 	}
 	l.expire(now)
+	if l.ackedBy == 0 && l.ledger.InFlight > 0 {
+		l.ackedBy = now + l.timeout
+	}
 	return sampled
 }
 

@@ -45,18 +45,20 @@ type resends struct {
 
 // Resend takes chunks that SCTP wants sent again.
 func (l *Link) Resend(chunks []Chunk) {
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	r := &l.resends
 	if r.sentAt == nil {
 		r.sentAt = map[uint32]time.Duration{}
 	}
 	for _, c := range chunks {
 		sentAt := r.sentAt[c.TSN]
-		if sentAt == queued {
+		if sentAt == queued || r.latest.covers(c.TSN) {
 			continue
 		}
 		r.sentAt[c.TSN] = queued
+		if l.sackedBy == 0 {
+			l.overdue, l.sackedBy = c.TSN, now+2*l.timeout
+		}
 		c.Data = bytes.Clone(c.Data)
 		if answerBy := sentAt + l.ledger.RTT.Patience(); sentAt != 0 && answerBy > now {
 			r.later = append(r.later, resend{c, answerBy})
@@ -72,14 +74,14 @@ func (l *Link) Resend(chunks []Chunk) {
 }
 
 func (r *resends) acknowledged(s sack) {
+	r.latest = append(r.latest[:0], s...)
 	if r.sentAt == nil {
 		return
 	}
-	r.latest = append(r.latest[:0], s...)
 	cumulative := s[:min(len(s), 12)]
 	maps.DeleteFunc(r.sentAt, func(tsn uint32, _ time.Duration) bool { return cumulative.covers(tsn) })
 	if len(r.sentAt) == 0 {
-		*r = resends{}
+		*r = resends{latest: r.latest}
 	}
 }
 

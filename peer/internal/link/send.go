@@ -32,8 +32,7 @@ type batch struct {
 
 // SendDatagram sends a bundle of the unreliable lane. Each receipt hears its fate.
 func (l *Link) SendDatagram(bundle []byte, receipts []func(arrived bool)) {
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	if l.closed {
 		l.judge(receipts, false)
 	} else {
@@ -48,8 +47,7 @@ func (l *Link) SendDatagram(bundle []byte, receipts []func(arrived bool)) {
 
 // Promise reserves window for a bundle that SCTP is about to be handed.
 func (l *Link) Promise(size int) {
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	defer l.mu.Unlock()
 	l.promised += size
 	l.window.Sent(size+packetOverhead, now)
@@ -57,8 +55,7 @@ func (l *Link) Promise(size int) {
 
 // SendChunks sends promised chunks, which SCTP has put in one packet.
 func (l *Link) SendChunks(chunks []Chunk) {
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	if !l.closed {
 		for _, c := range chunks {
 			l.promised -= len(c.Data)
@@ -89,8 +86,7 @@ func (l *Link) sendChunks(chunks []Chunk, urgent bool, now time.Duration) {
 // SendSack sends SCTP's acknowledgement, with the next packet if one comes
 // soon. It replaces one that is still waiting.
 func (l *Link) SendSack(sack []byte, urgent bool) {
-	now := l.now()
-	l.mu.Lock()
+	now := l.lock()
 	if !l.closed {
 		l.sack = append(l.sack[:0], sack...)
 		if urgent || l.sackUrgent {
@@ -161,6 +157,9 @@ func (l *Link) finishTracked(p []byte, c cargo, urgent bool, now time.Duration) 
 	number := l.finish(p, urgent)
 	l.ledger.Add(ack.Packet[cargo]{Number: number, SentAt: now, Size: size, Cargo: c})
 	l.askedAt = now
+	if l.ackedBy == 0 {
+		l.ackedBy = now + l.timeout
+	}
 }
 
 // finish seals the packet that blank started, and adds it to the batch.

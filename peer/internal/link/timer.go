@@ -23,6 +23,22 @@ func (l *Link) pingAt() time.Duration {
 	return min(max(l.heardAt, l.askedAt)+l.keepAlive(), l.askedAt+4*l.keepAlive())
 }
 
+// deadAt is when the other end counts as gone. One that talks but acknowledges
+// nothing would have us hold and resend for ever.
+func (l *Link) deadAt() time.Duration {
+	return earliest(l.heardAt+l.timeout, l.ackedBy, l.sackedBy)
+}
+
+// earliest returns the first of the times that are set.
+func earliest(first time.Duration, more ...time.Duration) time.Duration {
+	for _, t := range more {
+		if t != 0 && t < first {
+			first = t
+		}
+	}
+	return first
+}
+
 // paceAt is when the pace will let a waiting writer go on, or 0.
 func (l *Link) paceAt(now time.Duration) time.Duration {
 	if l.wantsRoom && l.room() > 0 {
@@ -36,12 +52,8 @@ func (l *Link) paceAt(now time.Duration) time.Duration {
 // arm makes sure that the timer fires by the next deadline. It never postpones
 // it: most deadlines lapse, and a needless tick is cheaper than a reset per packet.
 func (l *Link) arm(now time.Duration) {
-	next := min(l.heardAt+l.timeout, l.pingAt())
-	for _, t := range [...]time.Duration{l.ackAt, l.lossAt, l.out.flushAt, l.repeats.dueAt(), l.noticeAt(), l.paceAt(now), l.resendAt(now)} {
-		if t != 0 && t < next {
-			next = t
-		}
-	}
+	next := earliest(l.deadAt(), l.pingAt(), l.ackAt, l.lossAt, l.out.flushAt,
+		l.repeats.dueAt(), l.noticeAt(), l.paceAt(now), l.resendAt(now))
 	if l.timerAt == 0 || next < l.timerAt {
 		l.timerAt = next
 		l.timer.Reset(next - now)
@@ -49,13 +61,12 @@ func (l *Link) arm(now time.Duration) {
 }
 
 func (l *Link) tick() {
-	l.mu.Lock()
-	now := l.now()
+	now := l.lock()
 	if l.closed {
 		l.mu.Unlock()
 		return
 	}
-	if now >= l.heardAt+l.timeout {
+	if now >= l.deadAt() {
 		l.mu.Unlock()
 		l.events.Broken(ErrSilent)
 		return
