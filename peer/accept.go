@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"time"
 
 	"github.com/farcall/farcall/peer/internal/handshake"
 )
@@ -47,6 +46,9 @@ func (p *Peer) takeFlight(in *handshake.Packet, from netip.AddrPort) {
 	p.mu.Unlock()
 	switch {
 	case a != nil:
+		if !in.Opens() {
+			a.reach(replied)
+		}
 		a.exchange.Feed(in.Body)
 	case err != nil:
 		p.refuse(in.Nonce, goodbyeOf(err, handshake.CodeRetry).Code, from)
@@ -57,8 +59,10 @@ func (p *Peer) takeFlight(in *handshake.Packet, from netip.AddrPort) {
 func (p *Peer) startAttempt(key attemptKey) *attempt {
 	id := p.reserveID()
 	ctx, cancel := p.whileOpening(context.Background(), p.cfg.HandshakeTimeout)
-	a := &attempt{key: key, began: time.Now(), cancel: cancel}
+	a := &attempt{key: key, cancel: cancel}
+	a.reach(opened)
 	a.exchange = handshake.NewExchange(func(records []byte) {
+		a.reach(answered)
 		p.send(&handshake.Packet{Kind: handshake.ServerFlight, Nonce: key.nonce, ConnID: id, Body: records}, key.from)
 	})
 	p.attempts.add(a)
@@ -84,10 +88,10 @@ func (p *Peer) accept(ctx context.Context, a *attempt, id uint32) {
 		p.forget(id)
 		return
 	}
-	a.keyed.Store(true)
 
 	select {
 	case hello := <-c.hello:
+		a.reach(greeted)
 		a.exchange.Close()
 		err = p.welcome(ctx, c, hello, result.Certificates)
 	case <-c.ended:
@@ -110,8 +114,12 @@ func (p *Peer) welcome(ctx context.Context, c *Conn, hello *handshake.Hello, cha
 		return err
 	}
 	c.instance = hello.Instance
-	addr := c.link.Remote()
+	var addr netip.AddrPort
 	err = c.establish(hello.Terms, func() error {
+		if isClosed(c.ended) {
+			return c.cause
+		}
+		addr = c.link.Remote() // under the lock, so that Moved hears of any later change
 		// Only now, with the handshake complete, has a dialler earned the right to replace a connection.
 		for _, old := range p.accepted.byAddr[addr] {
 			if old.instance != c.instance {

@@ -47,6 +47,9 @@ func parseAddress(s string) (a address, err error) {
 // resolve returns where the address may be. No host, or the unspecified one, is
 // this machine, so that a listener's own Addr can be dialled.
 func (a address) resolve(ctx context.Context) ([]netip.AddrPort, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	var ips []netip.Addr
 	switch ip, err := netip.ParseAddr(a.host); {
 	case a.host == "" || err == nil && ip.IsUnspecified():

@@ -30,7 +30,8 @@ type Applicant struct {
 // [ErrBanned], [ErrWrongVersion] or [ErrNotAccepting] if the error wraps one.
 //
 // It runs on a goroutine of its own for each dialler, even if the handler is
-// polled. It may block until ctx ends.
+// polled. It may block until ctx ends, as it does when the dialler gives up. A
+// dialler that it admits may yet fail to connect, so it should reserve nothing.
 type AdmitFunc func(ctx context.Context, a Applicant) (identity any, err error)
 
 // Password admits the diallers whose [Credentials] are the password.
@@ -65,11 +66,11 @@ func (p *Peer) admit(ctx context.Context, c *Conn, hello *handshake.Hello, chain
 	if p.cfg.Admit == nil {
 		return nil, nil
 	}
-	return p.runAdmit(ctx, a)
+	return p.runAdmit(ctx, c, a)
 }
 
 // runAdmit runs the hook where neither a panic nor a hang can harm the peer.
-func (p *Peer) runAdmit(ctx context.Context, a Applicant) (any, error) {
+func (p *Peer) runAdmit(ctx context.Context, c *Conn, a Applicant) (any, error) {
 	select {
 	case p.admitting <- struct{}{}:
 	default:
@@ -91,6 +92,8 @@ func (p *Peer) runAdmit(ctx context.Context, a Applicant) (any, error) {
 	select {
 	case <-done:
 		return identity, err
+	case <-c.ended:
+		return nil, c.cause
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

@@ -29,7 +29,10 @@ func (p *Peer) grew(n int) {
 	}
 	var holders []holder
 	var total int64
-	for _, c := range p.Conns() {
+	for _, c := range p.routed() {
+		if c.deaf.Load() { // aborted, and about to let go
+			continue
+		}
 		queued := c.sender.Depths()
 		h := holder{c, int64(c.frames.Held()) + int64(queued.Channels-queued.Shared) + int64(queued.Control)}
 		holders, total = append(holders, h), total+h.bytes

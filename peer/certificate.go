@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -105,37 +106,46 @@ func fingerprintOf(cert *tls.Certificate) (sum [sha256.Size]byte, err error) {
 	if cert == nil || len(cert.Certificate) == 0 {
 		return sum, errors.New("peer: the certificate is empty")
 	}
-	if _, ok := cert.PrivateKey.(crypto.Signer); !ok {
+	key, ok := cert.PrivateKey.(crypto.Signer)
+	if !ok {
 		return sum, errors.New("peer: the certificate has no private key")
 	}
-	return keyHash(cert.Certificate[0])
-}
-
-func keyHash(der []byte) (sum [sha256.Size]byte, err error) {
-	leaf, err := x509.ParseCertificate(der)
+	leaf, err := x509.ParseCertificate(cert.Certificate[0])
 	if err != nil {
 		return sum, fmt.Errorf("peer: %w", err)
 	}
-	return sha256.Sum256(leaf.RawSubjectPublicKeyInfo), nil
+	if public, ok := leaf.PublicKey.(interface{ Equal(crypto.PublicKey) bool }); !ok || !public.Equal(key.Public()) {
+		return sum, errors.New("peer: the private key is not the certificate's")
+	}
+	return keyHash(leaf), nil
 }
 
-// secretOf returns a secret that is the same whenever the key is, unless the
-// key is in hardware and cannot be read.
-func secretOf(cert *tls.Certificate) []byte {
-	if key, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey); err == nil {
-		return key
+func keyHash(leaf *x509.Certificate) [sha256.Size]byte {
+	return sha256.Sum256(leaf.RawSubjectPublicKeyInfo)
+}
+
+// secretOf returns a secret that is the same whenever the key and the port are,
+// unless the key is in hardware and cannot be read. Without the port, a second
+// listener with the key would give out the reset tokens of this one's connections.
+func secretOf(cert *tls.Certificate, local net.Addr) []byte {
+	key, err := x509.MarshalPKCS8PrivateKey(cert.PrivateKey)
+	if err != nil {
+		return []byte(rand.Text())
 	}
-	return []byte(rand.Text())
+	_, port, _ := net.SplitHostPort(fmt.Sprint(local))
+	return append(key, port...)
 }
 
 func (p *Peer) verifyListener(chain [][]byte, pin []byte, name string) error {
 	if len(chain) == 0 {
 		return fmt.Errorf("%w: the listener showed none", ErrUntrusted)
 	}
-	sum, err := keyHash(chain[0])
+	leaf, err := x509.ParseCertificate(chain[0])
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUntrusted, quoted{err})
+	}
+	sum := keyHash(leaf)
 	switch {
-	case err != nil:
-		return fmt.Errorf("%w: %w", ErrUntrusted, err)
 	case pin != nil && !bytes.Equal(pin, sum[:]):
 		return fmt.Errorf("%w: the listener's is %x. If it has a new key, get its fingerprint from a source that you trust; "+
 			"a listener keeps one key across restarts with LoadOrCreateCertificate", ErrWrongFingerprint, sum)

@@ -49,6 +49,9 @@ func (c *Conn) end(cause error, how manner) {
 func (c *Conn) endWith(cause error, goodbye handshake.Goodbye, how manner) {
 	c.endMu.Lock()
 	defer c.endMu.Unlock()
+	if how == abruptly {
+		c.deaf.Store(true)
+	}
 	c.manner.Store(max(c.manner.Load(), int32(how)))
 	if c.cause == nil {
 		c.cause, c.goodbye = cause, goodbye
@@ -84,13 +87,17 @@ func (c *Conn) teardown() {
 	}
 
 	c.linger()
+	c.sender.Discard()
 	if manner(c.manner.Load()) != silently {
 		wait := min(max(goodbyeTries*c.link.Patience(), minGoodbyeWait), maxGoodbyeWait)
 		c.waitFor(c.link.Announce(c.goodbye.Notice()), wait, abruptly)
 	}
 	c.link.Close()
 	c.lanes.Close()
-	c.sender.Discard()
+	c.inboundMu.Lock()
+	c.deaf.Store(true)
+	c.frames.Discard() // the application may keep c for long
+	c.inboundMu.Unlock()
 	p.forget(c.localID)
 }
 

@@ -76,6 +76,8 @@ const (
 	defaultConnsPerAddr = 1024
 	minMessageLimit     = 2 << 10
 	maxMessageLimit     = 512 << 20
+	// forever stands for any longer duration, so that sums of times cannot overflow.
+	forever = 20 * 365 * 24 * time.Hour
 )
 
 // withDefaults checks c, and fills in all but MaxConnsPerAddr and Certificate.
@@ -84,13 +86,13 @@ func (c Config) withDefaults() (Config, error) {
 		setDefault("MaxConns", &c.MaxConns, 10_000),
 		setDefault("MaxConnsPerAddr", &c.MaxConnsPerAddr, 0),
 		setDefault("MaxHandshakes", &c.MaxHandshakes, 1024),
-		setDefault("Timeout", &c.Timeout, 10*time.Second),
-		setDefault("HandshakeTimeout", &c.HandshakeTimeout, 5*time.Second),
-		setDefault("CloseTimeout", &c.CloseTimeout, 10*time.Second),
+		setDuration("Timeout", &c.Timeout, 10*time.Second),
+		setDuration("HandshakeTimeout", &c.HandshakeTimeout, 5*time.Second),
+		setDuration("CloseTimeout", &c.CloseTimeout, 10*time.Second),
 		setDefault("MaxMessageSize", &c.MaxMessageSize, 4<<20),
 		setDefault("SendQueue", &c.SendQueue, 16<<20),
 		setDefault("MaxBuffered", &c.MaxBuffered, 1<<30),
-		setDefault("UnreliableTTL", &c.UnreliableTTL, 500*time.Millisecond),
+		setDuration("UnreliableTTL", &c.UnreliableTTL, 500*time.Millisecond),
 		setDefault("SocketBuffer", &c.SocketBuffer, 4<<20),
 	); err != nil {
 		return c, err
@@ -98,8 +100,6 @@ func (c Config) withDefaults() (Config, error) {
 	switch {
 	case c.MaxMessageSize < minMessageLimit || c.MaxMessageSize > maxMessageLimit:
 		return c, fmt.Errorf("peer: Config.MaxMessageSize is %d; want %d to %d", c.MaxMessageSize, minMessageLimit, maxMessageLimit)
-	case c.Timeout < time.Millisecond:
-		return c, fmt.Errorf("peer: Config.Timeout is %v; want at least 1ms (is a unit missing?)", c.Timeout)
 	case len(c.Version) > handshake.MaxAppVersion:
 		return c, fmt.Errorf("peer: Config.Version has %d bytes; the limit is %d", len(c.Version), handshake.MaxAppVersion)
 	}
@@ -113,4 +113,12 @@ func setDefault[T int | time.Duration](name string, field *T, value T) error {
 	}
 	*field = cmp.Or(*field, value)
 	return nil
+}
+
+func setDuration(name string, field *time.Duration, value time.Duration) error {
+	if *field > 0 && *field < time.Millisecond {
+		return fmt.Errorf("peer: Config.%s is %v; want at least 1ms (is a unit missing?)", name, *field)
+	}
+	*field = min(*field, forever)
+	return setDefault(name, field, value)
 }

@@ -34,6 +34,8 @@ type Conn struct {
 	welcome    chan handshake.Welcome
 	admitted   bool // a welcome has come
 
+	renewing []<-chan struct{} // renewals that may not have arrived; the socket's reader's own
+
 	// Set before opened closes.
 	id         uint64
 	instance   uint64
@@ -49,7 +51,8 @@ type Conn struct {
 
 	inboundMu sync.Mutex // held while the receiver runs
 	inbound   []Message
-	muted     bool // the receiver has been told of the end
+	muted     bool        // the receiver has been told of the end
+	deaf      atomic.Bool // bundles are ignored
 
 	wake      chan struct{} // the writer
 	lazyArmed atomic.Bool

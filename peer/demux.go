@@ -1,11 +1,10 @@
 package peer
 
 import (
-	"maps"
 	"net/netip"
-	"slices"
 
 	"github.com/farcall/farcall/peer/internal/handshake"
+	"github.com/farcall/farcall/peer/internal/link"
 	"github.com/farcall/farcall/peer/internal/seal"
 )
 
@@ -19,9 +18,7 @@ func (p *Peer) serve() {
 
 	// Close leaves no connection, so any that is left lost its socket to somebody else.
 	p.stop()
-	p.mu.RLock()
-	orphans := slices.DeleteFunc(slices.Collect(maps.Values(p.routes)), func(c *Conn) bool { return c == nil })
-	p.mu.RUnlock()
+	orphans := p.routed()
 	if len(orphans) > 0 {
 		p.cfg.Logger.Warn("farcall: the socket closed under its connections", "error", err)
 	}
@@ -31,6 +28,9 @@ func (p *Peer) serve() {
 }
 
 func (p *Peer) receive(packet []byte, from netip.AddrPort) {
+	if len(packet) > link.MaxPacket { // the limits on queued packets count on this
+		return
+	}
 	if id, sealed := seal.ConnID(packet); sealed {
 		p.mu.RLock()
 		c, known := p.routes[id]

@@ -9,9 +9,11 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/peer/internal/handshake"
+	"github.com/farcall/farcall/peer/internal/link"
 )
 
 // A DialOption changes one [Peer.Dial].
@@ -57,29 +59,56 @@ func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn,
 	attempt, cancel := p.whileOpening(ctx, p.cfg.HandshakeTimeout)
 	defer cancel()
 	if d.candidates, err = d.resolve(attempt); err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
+	// Without a pace, a listener that always asks for a fresh start would set one.
+	pace := time.NewTicker(handshake.ResendInterval)
+	defer pace.Stop()
 	for {
 		c, err := d.attempt(attempt)
+		if errors.Is(err, errRetry) {
+			select {
+			case <-pace.C:
+				continue
+			case <-attempt.Done():
+				err = context.Cause(attempt)
+			}
+		}
 		switch {
 		case err == nil:
 			return c, nil
 		case errors.Is(ctx.Err(), context.DeadlineExceeded):
-			return nil, fmt.Errorf("%w: %w", ErrNoAnswer, ctx.Err())
+			return nil, fmt.Errorf("%w: %w", d.noAnswer(), ctx.Err())
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case errors.Is(err, ErrNoAnswer) && d.writeErr != nil:
-			return nil, fmt.Errorf("%w: %w", err, d.writeErr)
-		case !errors.Is(err, errRetry):
-			return nil, err
+		case errors.Is(err, ErrNoAnswer):
+			return nil, d.noAnswer()
 		}
+		return nil, err
 	}
+}
+
+// noAnswer says how far the dial came, since each stage has causes of its own.
+func (d *dialler) noAnswer() error {
+	switch {
+	case d.keyed:
+		return fmt.Errorf("%w: the listener was verified, but did not finish admission", ErrNoAnswer)
+	case d.challenged:
+		return fmt.Errorf("%w: the listener is there, but the key exchange did not finish; "+
+			"it may be overloaded, or the path may drop packets of %d bytes", ErrNoAnswer, link.MaxPacket)
+	case d.writeErr != nil:
+		return fmt.Errorf("%w: %w", ErrNoAnswer, d.writeErr)
+	}
+	return ErrNoAnswer
 }
 
 // whileOpening returns a context that also ends, with ErrNoAnswer or ErrClosed,
 // after the timeout or when the peer stops.
 func (p *Peer) whileOpening(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
+	if p.opening.Err() != nil {
+		cancel(ErrClosed) // AfterFunc would, but not at once
+	}
 	stop := context.AfterFunc(p.opening, func() { cancel(ErrClosed) })
 	ctx, stopTimer := context.WithTimeoutCause(ctx, timeout, ErrNoAnswer)
 	return ctx, func() {
@@ -96,6 +125,8 @@ type dialler struct {
 	dialOptions
 	candidates []netip.AddrPort
 	writeErr   error // why the latest knock could not be sent
+
+	challenged, keyed bool // some attempt came that far
 }
 
 // A route is what the stateless exchange yields.
@@ -122,6 +153,7 @@ func (d *dialler) attempt(ctx context.Context) (c *Conn, err error) {
 		p.forget(id)
 		return nil, err
 	}
+	d.keyed = true
 	hello := handshake.Hello{
 		Oldest: handshake.OldestVersion, Newest: handshake.NewestVersion, Instance: p.instance,
 		AppVersion: p.cfg.Version, Credentials: d.credentials, Terms: c.terms(),
@@ -164,7 +196,8 @@ func (d *dialler) exchangeKeys(ctx context.Context, nonce uint64) (*Conn, error)
 		p.send(&handshake.Packet{Kind: handshake.ClientFlight, Nonce: nonce, Cookie: r.cookie, Body: records}, r.remote)
 	})
 	defer exchange.Close()
-	routes, remoteID := make(chan route, 1), make(chan uint32, 1)
+	routes := make(chan route, 1)
+	var remoteID atomic.Pointer[uint32]
 	defer p.await(nonce, func(in *handshake.Packet, from netip.AddrPort) {
 		switch in.Kind {
 		case handshake.Challenge:
@@ -173,8 +206,11 @@ func (d *dialler) exchangeKeys(ctx context.Context, nonce uint64) (*Conn, error)
 			}
 			offer(routes, route{from, in.Cookie})
 		case handshake.ServerFlight:
-			offer(remoteID, in.ConnID)
-			exchange.Feed(in.Body)
+			if id := in.ConnID; remoteID.CompareAndSwap(nil, &id) || *remoteID.Load() == id {
+				exchange.Feed(in.Body)
+			} else {
+				fail(errRetry) // the listener forgot the attempt, and took a repeated flight for a new one
+			}
 		case handshake.Refusal:
 			if in.Code == handshake.CodeRetry {
 				fail(errRetry)
@@ -189,12 +225,16 @@ func (d *dialler) exchangeKeys(ctx context.Context, nonce uint64) (*Conn, error)
 	if !ok {
 		return nil, context.Cause(ctx)
 	}
+	d.challenged = true
 	verdict := make(chan error, 1)
 	result, err := exchange.Client(ctx, p.cfg.Certificate, func(chain [][]byte) error {
 		err := p.verifyListener(chain, d.fingerprint, cmp.Or(d.serverName, d.host))
 		offer(verdict, err)
 		return err
 	})
+	if err != nil {
+		err = &CloseError{Err: ErrProtocol, Reason: "key exchange: " + err.Error()}
+	}
 	if len(verdict) > 0 {
 		err = cmp.Or(<-verdict, err)
 	} else if err == nil {
@@ -203,7 +243,7 @@ func (d *dialler) exchangeKeys(ctx context.Context, nonce uint64) (*Conn, error)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	return p.newConn(result.Keys, uint32(nonce), <-remoteID, r.remote, true)
+	return p.newConn(result.Keys, uint32(nonce), *remoteID.Load(), r.remote, true)
 }
 
 // sendAll returns a function that sends a packet to every candidate.
@@ -264,6 +304,7 @@ func (p *Peer) Redial(ctx context.Context, addr string, opts ...DialOption) (*Co
 		select {
 		case <-time.After(wait/2 + rand.N(wait/2)): // spread out the clients of a server that went down
 		case <-p.opening.Done():
+			return nil, fmt.Errorf("peer: dial %q: %w", addr, ErrClosed)
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: %w", err, ctx.Err())
 		}

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -46,7 +47,7 @@ var (
 
 // A CloseError is one end's decision to refuse or close a connection.
 type CloseError struct {
-	// Err is the kind: one of this package's errors.
+	// Err is the kind: one of this package's errors. Nil counts as [ErrClosed].
 	Err error
 	// Reason is the deciding end's explanation, as it gave it. It may be empty.
 	Reason string
@@ -56,7 +57,7 @@ type CloseError struct {
 
 // Error quotes the reason, which may come from the other end.
 func (e *CloseError) Error() string {
-	text := e.Err.Error()
+	text := e.Unwrap().Error()
 	if e.Remote && !errors.Is(e.Err, ErrClosedByRemote) {
 		text = ErrClosedByRemote.Error() + ": " + text
 	}
@@ -67,7 +68,7 @@ func (e *CloseError) Error() string {
 }
 
 // Unwrap returns Err.
-func (e *CloseError) Unwrap() error { return e.Err }
+func (e *CloseError) Unwrap() error { return cmp.Or(e.Err, ErrClosed) }
 
 // Is makes whatever the other end closed match [ErrClosedByRemote].
 func (e *CloseError) Is(target error) bool { return e.Remote && target == ErrClosedByRemote }
@@ -96,17 +97,17 @@ func errorOf(g handshake.Goodbye, established bool) *CloseError {
 // goodbyeOf turns an error into what the other end is told. One of no known
 // kind gets the fallback.
 func goodbyeOf(err error, fallback handshake.Code) handshake.Goodbye {
-	g := handshake.Goodbye{Code: fallback, Reason: err.Error()}
-	for code, kind := range codeErrors {
-		if code != int(handshake.CodeClosed) && errors.Is(err, kind) {
-			g.Code = handshake.Code(code)
-			if g.Reason == kind.Error() {
-				g.Reason = ""
-			}
+	g, kind := handshake.Goodbye{Code: fallback, Reason: err.Error()}, ErrClosed
+	for code, known := range codeErrors {
+		if code != int(handshake.CodeClosed) && errors.Is(err, known) {
+			g.Code, kind = handshake.Code(code), known
 		}
 	}
 	if closed, ok := errors.AsType[*CloseError](err); ok {
-		g.Reason = closed.Reason
+		g.Reason = cmp.Or(closed.Reason, closed.Unwrap().Error())
+	}
+	if g.Reason == kind.Error() {
+		g.Reason = "" // the code says as much
 	}
 	return g
 }

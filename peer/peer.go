@@ -45,7 +45,11 @@ type Peer struct {
 	admitting   chan struct{}  // holds a slot for each running Admit
 	running     sync.WaitGroup // handshakes and connections; added to under mu
 	served      chan struct{}  // closed when the socket's reader has returned
-	close       func() error
+
+	// A second Close waits on a channel: under testing/synctest, waiting on a sync.Once would stop the clock.
+	closing  atomic.Bool
+	closed   chan struct{}
+	closeErr error
 
 	mu        sync.RWMutex
 	routes    map[uint32]*Conn // by our connection ID; nil reserves an ID
@@ -107,18 +111,18 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 		cfg: cfg, handler: h, socket: socket.New(pc, cfg.SocketBuffer), listens: listens,
 		instance: random(), cert: *cert, fingerprint: fingerprint,
 		cookies:   handshake.NewCookies(2 * cfg.HandshakeTimeout),
-		tokens:    handshake.NewTokens(secretOf(cert)),
+		tokens:    handshake.NewTokens(secretOf(cert, pc.LocalAddr())),
 		resets:    rate.NewLimiter(statelessRate, statelessRate),
 		pongs:     rate.NewLimiter(statelessRate, statelessRate),
 		admitting: make(chan struct{}, cfg.MaxHandshakes),
 		served:    make(chan struct{}),
+		closed:    make(chan struct{}),
 		routes:    map[uint32]*Conn{},
 		conns:     map[*Conn]struct{}{},
 		waiters:   map[uint64]func(*handshake.Packet, netip.AddrPort){},
 		resetable: map[handshake.Token]*Conn{},
 	}
 	p.opening, p.stopOpening = context.WithCancel(context.Background())
-	p.close = sync.OnceValue(p.closeNow)
 	go p.serve()
 	return p, nil
 }
@@ -139,10 +143,18 @@ func (p *Peer) Fingerprint() string { return hex.EncodeToString(p.fingerprint[:]
 // Conns returns the open connections, oldest first.
 func (p *Peer) Conns() []*Conn {
 	p.mu.RLock()
-	conns := slices.Collect(maps.Keys(p.conns))
+	conns := slices.DeleteFunc(slices.Collect(maps.Keys(p.conns)), (*Conn).hasEnded)
 	p.mu.RUnlock()
 	slices.SortFunc(conns, func(a, b *Conn) int { return cmp.Compare(a.id, b.id) })
 	return conns
+}
+
+// routed returns all the connections that have keys: those that are not yet
+// admitted, and those that are closing, too.
+func (p *Peer) routed() []*Conn {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(p.routes)), func(c *Conn) bool { return c == nil })
 }
 
 // Shutdown admits nobody new, lets running requests finish, then closes like
@@ -150,9 +162,8 @@ func (p *Peer) Conns() []*Conn {
 // queued, and returns ctx's error.
 func (p *Peer) Shutdown(ctx context.Context) error {
 	p.stop()
-	conns := p.Conns()
 	var draining sync.WaitGroup
-	for _, c := range conns {
+	for _, c := range p.Conns() {
 		draining.Go(func() {
 			<-c.opened
 			c.receiver.Drain(ctx)
@@ -160,17 +171,24 @@ func (p *Peer) Shutdown(ctx context.Context) error {
 	}
 	draining.Wait()
 	defer context.AfterFunc(ctx, func() {
-		for _, c := range conns {
+		for _, c := range p.routed() {
 			c.Abort(ErrClosed)
 		}
 	})()
-	return cmp.Or(p.close(), ctx.Err())
+	return cmp.Or(p.Close(), ctx.Err())
 }
 
 // Close closes every connection, waits a bounded time while what they have
 // queued is delivered, and closes the socket. It never waits for a handler, so
 // a handler may call it. Calling it again does no harm.
-func (p *Peer) Close() error { return p.close() }
+func (p *Peer) Close() error {
+	if !p.closing.Swap(true) {
+		p.closeErr = p.closeNow()
+		close(p.closed)
+	}
+	<-p.closed
+	return p.closeErr
+}
 
 // stop ends the handshakes, and refuses new ones.
 func (p *Peer) stop() {

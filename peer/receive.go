@@ -3,6 +3,7 @@ package peer
 import (
 	"errors"
 	"net/netip"
+	"slices"
 
 	"github.com/farcall/farcall/peer/internal/frame"
 	"github.com/farcall/farcall/peer/internal/handshake"
@@ -39,15 +40,14 @@ func (e *events) Bundle(bundle []byte, reliable bool) {
 	c := (*Conn)(e)
 	c.inboundMu.Lock()
 	defer c.inboundMu.Unlock()
-	if manner(c.manner.Load()) == abruptly {
+	if c.deaf.Load() {
 		return
 	}
 	err := c.frames.Receive(bundle, reliable)
 	if len(c.inbound) > 0 {
 		c.receiver.Receive(c.inbound)
 	}
-	// A bundle's fragments may earn their message a buffer several times their size.
-	c.peer.grew(8*len(bundle) + len(c.inbound)*frame.Overhead)
+	c.peer.grew(c.frames.Grown())
 	clear(c.inbound)
 	c.inbound = c.inbound[:0]
 	if err != nil {
@@ -104,6 +104,9 @@ func (e *events) Notice(notice []byte) {
 	}
 }
 
+// maxRenewing bounds the renewals that a link repeats for want of an acknowledgement.
+const maxRenewing = 16
+
 // Moved holds an accepted connection's new address to the rules that its first had to meet.
 func (e *events) Moved(to netip.AddrPort) {
 	c, p := (*Conn)(e), e.peer
@@ -117,9 +120,22 @@ func (e *events) Moved(to netip.AddrPort) {
 	c.renewal = handshake.Renewal{Moves: c.renewal.Moves + 1, Token: p.tokens.For(to, c.localID)}
 	notice := c.renewal.Notice()
 	p.mu.Unlock()
-	if err != nil && !errors.Is(err, ErrNotAccepting) {
+	c.renewing = slices.DeleteFunc(c.renewing, isClosed)
+	switch {
+	case err != nil && !errors.Is(err, ErrNotAccepting):
 		c.Abort(err)
-		return
+	case len(c.renewing) == maxRenewing:
+		c.Abort(&CloseError{Err: ErrOverLimit, Reason: "too many changes of address"})
+	default:
+		c.renewing = append(c.renewing, c.link.Announce(notice))
 	}
-	c.link.Announce(notice)
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
 }

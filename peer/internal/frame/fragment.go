@@ -54,6 +54,7 @@ func (r *Receiver) fragment(in *wire.Reader, channel uint8) error {
 		}
 		r.partials[id] = p
 		r.unfilled.Add(int64(size - size/trustAfter))
+		r.grown += cost(size / trustAfter)
 	}
 	if p.Mode != mode || p.Channel != channel || p.at != at || p.size != size || len(data) > p.missing {
 		return errors.New("fragments that disagree")
@@ -67,6 +68,7 @@ func (r *Receiver) fragment(in *wire.Reader, channel uint8) error {
 		}
 		p.Data = make([]byte, size)
 		r.unfilled.Add(-int64(size - size/trustAfter))
+		r.grown += size - size/trustAfter
 		for _, piece := range p.pieces {
 			copy(p.Data[piece.offset:], piece.data)
 		}

@@ -39,8 +39,8 @@ type account struct {
 	backlog   atomic.Int64  // unreliable cost
 }
 
-// A Receiver turns one connection's bundles into messages. Receive is for one
-// goroutine at a time; the other methods are safe for concurrent use.
+// A Receiver turns one connection's bundles into messages. Receive, Grown and
+// Discard are for one goroutine at a time; the rest is safe for concurrent use.
 type Receiver struct {
 	sender     *Sender
 	sink       Sink
@@ -52,6 +52,7 @@ type Receiver struct {
 	control  atomic.Int64 // the cost of partial control messages
 	unfilled atomic.Int64 // bytes that are accounted for, but have no memory yet
 	shed     atomic.Uint64
+	grown    int // since Grown
 }
 
 // NewReceiver returns a Receiver that exchanges credit through sender.
@@ -128,6 +129,7 @@ func (r *Receiver) run(in *wire.Reader, mode Mode, channel uint8) error {
 		r.shed.Add(count)
 		return nil
 	}
+	r.grown += total
 
 	// One copy serves the run, and a waiting message pins no other channel's bytes.
 	own := wire.Read(bytes.Clone(start[:len(start)-len(in.Peek())]))
@@ -185,6 +187,16 @@ func (r *Receiver) Held() int {
 	}
 	return int(min(max(total, 0), math.MaxInt))
 }
+
+// Grown returns the most by which Held has risen since the last call.
+func (r *Receiver) Grown() (n int) {
+	n, r.grown = r.grown, 0
+	return n
+}
+
+// Discard lets go of the messages that are unfinished or not yet due. Nothing
+// may be received after it.
+func (r *Receiver) Discard() { r.orders, r.partials = [Channels]order{}, nil }
 
 // Shed returns how many unreliable messages were dropped for want of room.
 func (r *Receiver) Shed() uint64 { return r.shed.Load() }

@@ -109,7 +109,7 @@ func (p *HelloParts) Add(notice []byte) (h *Hello, ok bool) {
 	}
 	h.Instance, h.AppVersion, h.Credentials = r.Uint64(), string(r.Prefixed()), string(r.Prefixed())
 	h.parse(&r)
-	return h, r.OK()
+	return h, r.OK() && len(h.AppVersion) <= MaxAppVersion && len(h.Credentials) <= MaxCredentials
 }
 
 // Version returns the newest wire version that both ends speak, or 0.
