@@ -55,6 +55,7 @@ type Conn struct {
 	deaf      atomic.Bool // bundles are ignored
 
 	wake      chan struct{} // the writer
+	writing   sync.Mutex    // held by whoever feeds the lanes
 	lazyArmed atomic.Bool
 
 	ctx     context.Context
@@ -79,6 +80,7 @@ func (p *Peer) newConn(keys seal.Keys, localID, remoteID uint32, remote netip.Ad
 	} else {
 		c.helloParts, c.hello = &handshake.HelloParts{}, make(chan *handshake.Hello, 1)
 	}
+	c.writing.Lock() // until run
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.frames = frame.NewReceiver(c.sender, (*events)(c), p.cfg.MaxMessageSize)
 	var err error

@@ -106,6 +106,9 @@ type Delivery struct {
 	// Control sends reliably and unordered, outside channels and their credit,
 	// from a queue of its own. The receiver must take such a message at once.
 	Control bool
+	// Now says that nothing is about to follow, so the caller's goroutine sends
+	// the message, if it can, rather than let the writer wait for company.
+	Now bool
 	// Hold keeps the message back until [Conn.Flush], or until one that is not
 	// held follows it on its channel.
 	Hold bool

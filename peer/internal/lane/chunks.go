@@ -20,18 +20,21 @@ const (
 	chunkSack  = 3
 	chunkAbort = 6
 
-	// Unordered, first and last fragment, and "acknowledge at once" (RFC 7053):
-	// pion/sctp would wait 200 ms, and the link knows better when to send it.
-	dataFlags = 0x0f
-	port      = 5000 // fixed in pion/sctp
-	binaryPPI = 53
+	dataFlags     = 0x07 // unordered, first and last fragment
+	immediateFlag = 0x08
+	port          = 5000 // fixed in pion/sctp
+	binaryPPI     = 53
 
 	// maxGaps keeps a SACK small enough to share a packet with the link's own acknowledgement.
 	maxGaps = 192
 )
 
 // appendPacket builds the SCTP packet that carries a SACK and chunks.
-func appendPacket(b, sack []byte, chunks []link.Chunk) []byte {
+func appendPacket(b, sack []byte, chunks []link.Chunk, immediate bool) []byte {
+	flags := byte(dataFlags)
+	if immediate {
+		flags |= immediateFlag
+	}
 	b = binary.BigEndian.AppendUint32(b, port<<16|port)
 	b = binary.BigEndian.AppendUint64(b, 0) // pion/sctp checks no verification tag; no checksum
 	if len(sack) > 0 {
@@ -39,7 +42,7 @@ func appendPacket(b, sack []byte, chunks []link.Chunk) []byte {
 		b = append(b, sack...)
 	}
 	for _, c := range chunks {
-		b = binary.BigEndian.AppendUint16(append(b, chunkData, dataFlags), uint16(dataHeader+len(c.Data)))
+		b = binary.BigEndian.AppendUint16(append(b, chunkData, flags), uint16(dataHeader+len(c.Data)))
 		b = binary.BigEndian.AppendUint32(b, c.TSN)
 		b = binary.BigEndian.AppendUint64(b, binaryPPI) // stream 0, sequence number 0
 		b = append(b, c.Data...)

@@ -53,6 +53,7 @@ func (c *sctpConn) Write(packet []byte) (int, error) {
 		l.events.Broken(errAborted)
 	}
 	if sack != nil {
+		l.prompter.sacked(sack)
 		var gaps int
 		c.sack, gaps = trimSack(c.sack[:0], sack)
 		l.link.SendSack(c.sack, gaps > 0)

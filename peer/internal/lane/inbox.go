@@ -112,9 +112,7 @@ func (l *Lanes) Payload(sack []byte, chunks []link.Chunk, datagram []byte) {
 		l.acknowledged(binary.BigEndian.Uint32(sack))
 	}
 	if len(sack) > 0 || len(chunks) > 0 {
-		a, _ := arrivals.Get().(*arrival)
-		a.data, a.datagram = appendPacket(a.data[:0], sack, chunks), false
-		l.inbox.push(a)
+		l.feed(sack, chunks)
 	}
 	if len(datagram) == 0 {
 		return
@@ -122,11 +120,22 @@ func (l *Lanes) Payload(sack []byte, chunks []link.Chunk, datagram []byte) {
 	l.inbox.mu.Lock()
 	idle := l.inbox.idle
 	l.inbox.mu.Unlock()
-	if idle { // and it stays so: only this goroutine gives it work
+	if idle { // and it delivers nothing until this goroutine gives it more
 		l.events.Bundle(datagram, false)
 		return
 	}
 	a, _ := arrivals.Get().(*arrival)
 	a.data, a.datagram = append(a.data[:0], datagram...), true
 	l.inbox.push(a)
+}
+
+// feed hands SCTP a packet.
+func (l *Lanes) feed(sack []byte, chunks []link.Chunk) {
+	alone := len(chunks) > 0 && l.prompter.alone()
+	a, _ := arrivals.Get().(*arrival)
+	a.data, a.datagram = appendPacket(a.data[:0], sack, chunks, alone), false
+	l.inbox.push(a)
+	if len(chunks) > 0 && !alone {
+		l.promptSoon(chunks[len(chunks)-1].TSN)
+	}
 }

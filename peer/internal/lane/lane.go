@@ -45,12 +45,13 @@ type Events interface {
 // Lanes is one end of both lanes. Start, the sending methods and Close are for
 // one goroutine, Accepting and Payload for another.
 type Lanes struct {
-	link   *link.Link
-	events Events
-	token  []byte
-	assoc  *sctp.Association
-	stream *sctp.Stream
-	inbox  inbox
+	link     *link.Link
+	events   Events
+	token    []byte
+	assoc    *sctp.Association
+	stream   *sctp.Stream
+	inbox    inbox
+	prompter prompter
 
 	emitted uint32       // the next TSN that SCTP has never sent; its writer's own
 	chunks  []link.Chunk // scratch; its writer's own

@@ -114,6 +114,7 @@ type Link struct {
 	unacked    int           // such packets since our last acknowledgement
 	sack       []byte        // SCTP's acknowledgement, waiting for a packet to ride on
 	ackAt      time.Duration // when acknowledgements stop waiting for one; 0 if none wait
+	sackAt     time.Duration // when the latest went
 	sackUrgent bool          // the next SACK should not wait
 
 	// What the other end owes us.

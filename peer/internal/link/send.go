@@ -132,7 +132,9 @@ func (l *Link) begin(need int, now time.Duration) []byte {
 			}
 		}
 	}
-	if len(l.sack) > 0 && len(p)+3+len(l.sack) <= limit {
+	// A SACK is dear to process, so in a stream only some of the packets carry one.
+	if len(l.sack) > 0 && len(p)+3+len(l.sack) <= limit && (need == 0 || now-l.sackAt >= minSackDelay/2) {
+		l.sackAt = now
 		p = wire.AppendPrefixed(append(p, recordSack), l.sack)
 		l.sack, l.sackUrgent = l.sack[:0], false
 	}
