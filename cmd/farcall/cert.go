@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"io/fs"
+	"os"
+
+	"github.com/farcall/farcall/peer"
+)
+
+var certCommand = command{
+	name: "cert", params: "FILE",
+	summary: "make a certificate, and print its fingerprint",
+	details: `Cert prints the fingerprint of the certificate and key in a PEM file. If there is
+no such file, it first makes a self-signed certificate there, readable by its
+owner only. It never overwrites a file. A server keeps that fingerprint by
+loading the file with peer.LoadOrCreateCertificate.`,
+	setup: func(*flag.FlagSet) action { return cert },
+}
+
+func cert(_ context.Context, e *env, args []string) error {
+	path := args[0]
+	_, err := os.Stat(path)
+	created := errors.Is(err, fs.ErrNotExist)
+	certificate, err := peer.LoadOrCreateCertificate(path)
+	if err != nil {
+		return err
+	}
+	fingerprint, err := peer.Fingerprint(certificate)
+	if err != nil {
+		return err
+	}
+	if e.json {
+		e.out.JSON(struct {
+			Path        string `json:"path"`
+			Fingerprint string `json:"fingerprint"`
+			Created     bool   `json:"created"`
+		}{path, fingerprint, created})
+		return nil
+	}
+	if created {
+		e.log.Linef("made %s, which holds the private key: keep it secret", path)
+	}
+	e.out.Linef("%s", fingerprint)
+	return nil
+}
