@@ -1,0 +1,203 @@
+// Package vectors_test holds the transport to the test vectors in docs/wire.md.
+package vectors_test
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/peer/internal/ack"
+	"github.com/farcall/farcall/peer/internal/frame"
+	"github.com/farcall/farcall/peer/internal/handshake"
+	"github.com/farcall/farcall/peer/internal/lane"
+	"github.com/farcall/farcall/peer/internal/link"
+	"github.com/farcall/farcall/peer/internal/seal"
+)
+
+const (
+	nonce  = 0x0102030405060708
+	connID = 0x0a0b0c0d
+)
+
+var (
+	keys = seal.Keys{
+		LocalMasterKey: run(0x11, 16), LocalMasterSalt: run(0x22, 12),
+		RemoteMasterKey: run(0x11, 16), RemoteMasterSalt: run(0x22, 12),
+	}
+	token = handshake.Token(run(0x77, 16))
+)
+
+func run(b byte, n int) []byte { return bytes.Repeat([]byte{b}, n) }
+
+func unhex(t *testing.T, s string) []byte {
+	b, err := hex.DecodeString(strings.ReplaceAll(s, " ", ""))
+	require.NoError(t, err)
+	return b
+}
+
+// spell writes bytes as the page does.
+func spell(b []byte) string {
+	var words []string
+	for len(b) > 0 {
+		n := 1
+		for n < len(b) && b[n] == b[0] {
+			n++
+		}
+		if n < 8 {
+			words, b = append(words, fmt.Sprintf("%02x", b[0])), b[1:]
+		} else {
+			words, b = append(words, fmt.Sprintf("%02x*%d", b[0], n)), b[n:]
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// documented checks that the table under a heading has exactly these rows.
+func documented(t *testing.T, heading string, got ...[]byte) {
+	t.Helper()
+	page, err := os.ReadFile("../../../docs/wire.md")
+	require.NoError(t, err)
+	_, section, _ := strings.Cut(string(page), "### "+heading)
+	section, _, _ = strings.Cut(section, "\n#")
+	row := 0
+	for line := range strings.Lines(section) {
+		if name, want, ok := strings.Cut(strings.TrimSpace(line), " | `"); ok {
+			require.Less(t, row, len(got), name)
+			assert.Equal(t, strings.TrimSuffix(want, "` |"), spell(got[row]), name)
+			row++
+		}
+	}
+	assert.Len(t, got, row)
+}
+
+func TestUnsealedPackets(t *testing.T) {
+	cookie, records := handshake.Cookie(run(0xcc, 20)), unhex(t, "16fefd")
+	var got [][]byte
+	for _, p := range []handshake.Packet{
+		{Kind: handshake.Knock},
+		{Kind: handshake.Challenge, Cookie: cookie},
+		{Kind: handshake.ClientFlight, Cookie: cookie, Body: records},
+		{Kind: handshake.ServerFlight, ConnID: connID, Body: records},
+		{Kind: handshake.Refusal, Code: handshake.CodeFull},
+		{Kind: handshake.Ping},
+		{Kind: handshake.Pong, Fingerprint: [32]byte(run(0xff, 32)), Body: []byte("hi")},
+		{Kind: handshake.Reset, Token: token},
+	} {
+		p.Nonce = nonce
+		got = append(got, p.Append(nil))
+	}
+	documented(t, "Unsealed vectors", got...)
+}
+
+func TestNotices(t *testing.T) {
+	lanes, err := lane.New(nil, nil)
+	require.NoError(t, err)
+	defer lanes.Close()
+	terms := handshake.Terms{MaxMessage: 4 << 20, SCTP: bytes.Clone(lanes.Token())}
+	copy(terms.SCTP[4:], []byte{0, 0, 0, 1}) // the two fields that are random
+	copy(terms.SCTP[16:], []byte{0, 0, 0, 100})
+	hello := handshake.Hello{
+		Oldest: handshake.OldestVersion, Newest: handshake.NewestVersion, Instance: 9, AppVersion: "v1", Credentials: "pw", Terms: terms,
+	}
+	documented(t, "Notice vectors",
+		hello.Notices()[0],
+		(&handshake.Welcome{Version: 1, Token: token, Terms: terms}).Notice(),
+		handshake.Goodbye{Code: handshake.CodeBanned, Reason: "spam"}.Notice(),
+		handshake.Renewal{Moves: 1, Token: token}.Notice())
+}
+
+func sealed(t *testing.T, s *seal.Sealer, records []byte, urgent bool) []byte {
+	packet, _, err := s.Seal(append(make([]byte, seal.HeaderSize, link.MaxPacket), records...), urgent)
+	require.NoError(t, err)
+	return packet
+}
+
+func TestSealedPackets(t *testing.T) {
+	s, err := seal.NewSealer(keys, connID)
+	require.NoError(t, err)
+	first := sealed(t, s, nil, true)
+	for range 65536 {
+		sealed(t, s, nil, false)
+	}
+	documented(t, "Sealed vectors", first, sealed(t, s, unhex(t, "04 60 00 00 02 2a"), false))
+}
+
+// A tap is a socket that opens what it is sent.
+type tap struct {
+	link.Events // none is expected
+	opener      *seal.Opener
+	payloads    [][]byte
+}
+
+func (s *tap) Send(packet []byte, _ int, _ netip.AddrPort) {
+	_, payload, _ := s.opener.Open(bytes.Clone(packet))
+	s.payloads = append(s.payloads, payload)
+}
+
+func TestRecords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opener, err := seal.NewOpener(keys, connID)
+		require.NoError(t, err)
+		remote, err := seal.NewSealer(keys, connID)
+		require.NoError(t, err)
+		out, addr := &tap{opener: opener}, netip.MustParseAddrPort("10.0.0.1:1")
+		l, err := link.New(link.Config{Keys: keys, LocalID: connID, RemoteID: connID, Remote: addr, Socket: out, Events: out, Timeout: time.Minute})
+		require.NoError(t, err)
+
+		l.SendDatagram(unhex(t, "60 00 00 02 2a"), nil)
+		l.Promise(4)
+		l.SendChunks([]link.Chunk{{TSN: 100, Data: unhex(t, "00 00 02 2a")}})
+		l.SendSack(unhex(t, "00000064 00200000 0001 0000 0002 0003"), true)
+		l.Announce(handshake.Goodbye{}.Notice())
+		l.Receive(sealed(t, remote, unhex(t, "07 0102030405060708"), false), addr)
+		l.Close()
+
+		var received ack.Ranges
+		for _, n := range []uint64{0, 1, 2, 5, 6} {
+			received.Add(n)
+		}
+		documented(t, "Record vectors", append(out.payloads, received.Append([]byte{1}, time.Millisecond))...)
+	})
+}
+
+func TestFrames(t *testing.T) {
+	s := frame.NewSender(1<<20, time.Hour)
+	var got [][]byte
+	push := func(mode frame.Mode, channel uint8, data string) {
+		_, err := s.Push(&frame.Message{Mode: mode, Channel: channel, Priority: 1, Data: []byte(data)})
+		require.NoError(t, err)
+	}
+	fill := func() {
+		var out frame.Output
+		out.Reliable.Data, out.Unreliable.Data = make([]byte, 0, link.MaxBundle), make([]byte, 0, link.MaxBundle)
+		s.Fill(&out, true)
+		got = append(got, append(out.Unreliable.Data, out.Reliable.Data...))
+	}
+	push(frame.ReliableOrdered, 0, "a")
+	push(frame.ReliableOrdered, 0, "b")
+	fill()
+	push(frame.ReliableSequenced, 0, "c")
+	push(frame.Reliable, 0, "d")
+	fill()
+	push(frame.UnreliableSequenced, 0, "e")
+	push(frame.Unreliable, 0, "f")
+	fill()
+	push(frame.ReliableOrdered, 3, "g")
+	push(frame.Control, 0, "h")
+	fill()
+	s.Grant(3, 512<<10)
+	fill()
+	push(frame.ReliableOrdered, 1, strings.Repeat("i", 1200))
+	fill()
+	fill()
+	documented(t, "Frame vectors", got...)
+}
