@@ -1,0 +1,84 @@
+// Package otelfarcall reports Farcall's connections, calls and replication to
+// OpenTelemetry, and carries trace context across calls.
+//
+//	stop, err := otelfarcall.Instrument(rpc, otelfarcall.Config{})
+//	stopWorld, err := otelfarcall.InstrumentWorld(world, otelfarcall.Config{})
+//
+// No metric has an attribute whose values the other end can multiply: neither
+// addresses, nor unregistered names, nor the text of errors.
+package otelfarcall
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/farcall/farcall/rpc3"
+)
+
+const scope = "github.com/farcall/farcall/otelfarcall"
+
+// Config says where telemetry goes. The zero Config works.
+type Config struct {
+	// MeterProvider takes the metrics. The default is the global one.
+	MeterProvider metric.MeterProvider
+	// TracerProvider takes the spans. The default is the global one.
+	TracerProvider trace.TracerProvider
+	// Propagator puts trace context in a call's headers. The default is W3C Trace Context.
+	Propagator propagation.TextMapPropagator
+	// UntrustedCallers keeps callers, such as a game's players, from choosing
+	// what is traced here. A request then starts a trace of its own, with a link to
+	// the caller's span, and a one-way call has no span. By default a call joins
+	// its caller's trace.
+	UntrustedCallers bool
+	// MaxFunctions limits the function names that call metrics tell apart, in each
+	// direction. Later ones count together as "_OTHER". The default is 256.
+	MaxFunctions int
+	// Attributes are added to every metric and span. Two RPCs or worlds that share
+	// a MeterProvider need different ones. The default is none.
+	Attributes []attribute.KeyValue
+}
+
+func (c Config) withDefaults() Config {
+	if c.MeterProvider == nil {
+		c.MeterProvider = otel.GetMeterProvider()
+	}
+	if c.TracerProvider == nil {
+		c.TracerProvider = otel.GetTracerProvider()
+	}
+	if c.Propagator == nil {
+		c.Propagator = propagation.TraceContext{}
+	}
+	c.MaxFunctions = cmp.Or(max(c.MaxFunctions, 0), 256)
+	c.Attributes = slices.Clone(c.Attributes)
+	return c
+}
+
+// Instrument measures r's connections and calls, and traces its calls, until
+// stop is called. Both may be called from any goroutine, at any time. Interceptors
+// that r already has are outside the measurement, and later ones inside it.
+func Instrument(r *rpc3.RPC, cfg Config) (stop func() error, err error) {
+	cfg = cfg.withDefaults()
+	m := newMeter(cfg)
+	outgoing, incoming := newCalls(cfg, m)
+	conns := newConnections(m)
+	unregister, err := m.start(conns.observe)
+	if err != nil {
+		return nil, err
+	}
+	removers := []func(){
+		conns.follow(r), r.InterceptOutgoing(outgoing.send), r.InterceptIncoming(incoming.receive),
+	}
+	return sync.OnceValue(func() error {
+		for _, remove := range removers {
+			remove()
+		}
+		return unregister()
+	}), nil
+}
