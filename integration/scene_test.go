@@ -304,6 +304,7 @@ func add[T netid.Networked](t *testing.T, r *rpc3.RPC, obj T, id netid.ID) T {
 type rawClient struct {
 	*peer.Conn
 	received tape[peer.Message]
+	checked  int // of those received
 }
 
 func (s *scene) addRawClient() *rawClient {

@@ -1,7 +1,6 @@
 package rpc3
 
 import (
-	"context"
 	"net"
 	"time"
 
@@ -83,41 +82,3 @@ func (c *Caller) Time() time.Time {
 // overwrite the receiver's object before the handler runs, once the whole call
 // has proved valid. The function must be registered with [AllowDeref].
 func Deref(obj netid.Networked) codec.Contents { return codec.Deref(obj) }
-
-// A scope marks a context as a handler's, and says what waiting in it would hold up.
-type scope uint8
-
-const (
-	outside scope = iota
-	// inRequest holds up only a caller that is in no handler.
-	inRequest
-	// inChain holds up a channel, or another handler.
-	inChain
-	inPoll
-)
-
-// requestScope is the scope of a request's handler. nested says that another handler made the request.
-func (r *RPC) requestScope(nested bool) scope {
-	switch {
-	case r.cfg.Polled:
-		return inPoll
-	case nested:
-		return inChain
-	}
-	return inRequest
-}
-
-// The keys to a handler's scope, and to the session of the request that it serves.
-type (
-	scopeKey   struct{}
-	sessionKey struct{}
-)
-
-func scopeOf(ctx context.Context) scope {
-	s, _ := ctx.Value(scopeKey{}).(scope)
-	return s
-}
-
-func withScope(ctx context.Context, s scope) context.Context {
-	return context.WithValue(ctx, scopeKey{}, s)
-}

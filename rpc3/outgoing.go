@@ -168,7 +168,7 @@ const jamTime = time.Second
 // place keep their credit, so the handlers at two ends could each be waiting for
 // room that only the other's return would make. One that may be so gives up.
 func (s *session) waitRoom(ctx context.Context, size int, d peer.Delivery) error {
-	served, _ := ctx.Value(sessionKey{}).(*session)
+	served := handlerOf(ctx).session
 	if served == nil {
 		return s.conn.WaitRoom(ctx, size, d)
 	}

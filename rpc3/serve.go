@@ -33,7 +33,15 @@ type requests struct {
 	cancelled   [2]map[uint64]struct{} // the newer half, and the older
 
 	draining bool
-	idle     chan struct{} // closed when none is running; nil unless Drain waits
+	excused  int           // running ones that Drain does not wait for, as they wait for it
+	idle     chan struct{} // closed when no others are running; nil unless Drain waits
+}
+
+func (r *requests) signalIfIdle() {
+	if r.idle != nil && r.running == r.excused {
+		close(r.idle)
+		r.idle = nil
+	}
 }
 
 func (r *requests) cancel(id uint64, expired bool, now time.Duration) {
@@ -61,6 +69,7 @@ type served struct {
 	deadline time.Duration
 	message  loan
 	scope    scope
+	excused  bool
 	cancel   context.CancelFunc
 }
 
@@ -147,7 +156,8 @@ func (q *served) Run() {
 	f, chain := q.binding.function(s.rpc), s.rpc.incoming.all()
 	var ctx context.Context
 	if f != nil && f.context >= 0 || len(chain) > 0 { // one costs more than many a handler
-		ctx, q.cancel = context.WithDeadline(withScope(s.requestCtx, q.scope), s.start.Add(q.deadline))
+		ctx = &handlerContext{Context: s.conn.Context(), scope: q.scope, session: s, request: q.call.ID}
+		ctx, q.cancel = context.WithDeadline(ctx, s.start.Add(q.deadline))
 	}
 	s.mu.Lock()
 	wanted := !s.requests.wasCancelled(q.call.ID) && (s.ctx.Err() == nil || !s.discards())
@@ -231,10 +241,10 @@ func (q *served) finish() {
 			s.rpc.start(q)
 		}
 	}
-	if r.running == 0 && r.idle != nil {
-		close(r.idle)
-		r.idle = nil
+	if q.excused {
+		r.excused--
 	}
+	r.signalIfIdle()
 	s.ending.progress++
 	s.finishIfDrained()
 	s.mu.Unlock()
@@ -248,23 +258,25 @@ func (q *served) finish() {
 
 // Drain implements peer.Receiver.
 func (s *session) Drain(ctx context.Context) {
+	from, r := handlerOf(ctx), &s.requests
 	s.mu.Lock()
-	r := &s.requests
 	r.draining = true
-	if scopeOf(ctx) == inPoll { // no request can finish before this handler has
-		s.mu.Unlock()
-		return
+	if q := r.cancellable[from.request]; from.session == s && q != nil && !q.excused {
+		q.excused = true
+		r.excused++
 	}
-	if r.running > 0 && r.idle == nil {
+	if r.idle == nil {
 		r.idle = make(chan struct{})
 	}
 	idle := r.idle
+	r.signalIfIdle()
 	s.mu.Unlock()
-	if idle != nil {
-		select {
-		case <-idle:
-		case <-ctx.Done():
-		case <-s.ctx.Done():
-		}
+	if from.scope == inPoll { // no other request can run until this handler returns
+		return
+	}
+	select {
+	case <-idle:
+	case <-ctx.Done():
+	case <-s.ctx.Done():
 	}
 }

@@ -17,11 +17,10 @@ import (
 
 // A session is an RPC's part in one connection, and its peer.Receiver.
 type session struct {
-	rpc        *RPC
-	conn       *peer.Conn
-	ctx        context.Context // that of one-way handlers
-	requestCtx context.Context // what those of requests derive from
-	start      time.Time
+	rpc   *RPC
+	conn  *peer.Conn
+	ctx   context.Context // that of one-way handlers
+	start time.Time
 
 	logBudget *rate.Limiter
 
@@ -50,7 +49,6 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 	if r.cfg.Polled {
 		s.ctx = withScope(conn.Context(), inPoll)
 	}
-	s.requestCtx = context.WithValue(conn.Context(), sessionKey{}, s)
 	s.requests.waiting, s.events.queue = arrivalPool.Queue(), eventPool.Queue()
 	return s
 }

@@ -1,0 +1,111 @@
+package integration_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/rpc3"
+)
+
+const outOfStock = errors.FirstApplicationCode + 1
+
+func TestEachCodeReachesTheCaller(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		add(t, s.server, &Entity{}, 1)
+		require.NoError(t, s.server.RegisterMethod("Heal", (*Entity).Heal))
+		s.server.MustRegister("Byte", func(string, uint8) {})
+		s.server.MustRegister("Gone", func() {})
+		require.True(t, s.server.Unregister("Gone"))
+		s.server.MustRegister("Fail", func() error { return errors.New("disk full") })
+		s.server.MustRegister("Panic", func() { panic("a secret") })
+		s.server.MustRegister("Buy", func() (int, error) { return 0, fmt.Errorf("no swords: %w", outOfStock) })
+		require.NoError(t, s.client.RegisterMethod("Heal", (*Entity).Heal))
+		heard := map[bool]*tape[error]{false: errorsOf(s.client), true: errorsOf(s.server)}
+
+		for _, c := range []struct {
+			to      rpc3.Target
+			name    string
+			args    []any
+			code    errors.Code
+			message string // a pattern
+		}{
+			{s.toClient.OnID(1), "Heal", []any{1}, errors.NetworkIDManagerUnavailable, "^$"},
+			{s.toServer.OnID(2), "Heal", []any{1}, errors.ObjectDoesNotExist, "ID 2"},
+			{s.toServer, "Never", nil, errors.FunctionNotRegistered, "^$"},
+			{s.toServer, "Gone", nil, errors.FunctionNoLongerRegistered, "^$"},
+			{s.toServer, "Heal", []any{1}, errors.MethodCalledAsFunction, "^$"},
+			{s.toServer.OnID(1), "Fail", nil, errors.FunctionCalledAsMethod, "^$"},
+			{s.toServer, "Byte", []any{""}, errors.BadArguments, `expected 2 \(string, uint8\), got 1`},
+			{s.toServer, "Byte", []any{"", 300}, errors.BadArguments, "argument 2.*uint8.*300"},
+			{s.toServer, "Byte", []any{"", 1.5}, errors.BadArguments, "argument 2.*uint8.*1.5"},
+			{s.toServer, "Byte", []any{nil, 1}, errors.BadArguments, "argument 1.*string.*nil"},
+			{s.toServer, "Fail", nil, errors.HandlerFailed, "^disk full$"},
+			{s.toServer, "Panic", nil, errors.HandlerPanicked, "^$"},
+			{s.toServer, "Buy", nil, outOfStock, "^no swords$"},
+		} {
+			oneWay := heard[c.code == errors.NetworkIDManagerUnavailable]
+			before := oneWay.len()
+			require.NoError(t, c.to.Call(c.name, c.args...))
+			for _, err := range []error{request(t.Context(), c.to, c.name, c.args...), oneWay.await(s, before+1)[before]} {
+				assert.Regexp(t, c.message, assertRemote(t, err, c.code, c.name).Message)
+			}
+		}
+		require.Equal(t, 2, s.log.len(), "only the panics")
+		assert.Regexp(t, "a secret.*errors_test.go", s.log.String())
+	})
+}
+
+func TestAnErrorWithNoListenerIsLogged(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		s.server.MustRegister("Fail", func() error { return errors.New("one\nline") })
+		require.NoError(t, s.toServer.Call("Fail"))
+		assert.Regexp(t, `^[^\n]*call Fail: handler failed[^\n]*line[^\n]*\n$`, s.log.await(s, 1)[0])
+	})
+}
+
+func TestAResultThatCannotTravelOrDoesNotFitIsBadResult(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *scene) {
+		s.cfg.Client.Peer.MaxMessageSize = 4 << 10
+		s.connect(1)
+		s.server.MustRegister("Chan", func() any { return make(chan int) })
+		s.server.MustRegister("Bytes", func(n int) []byte { return make([]byte, n) })
+		assertRemote(t, request(t.Context(), s.toServer, "Chan"), errors.BadResult, "Chan")
+		assertRemote(t, request(t.Context(), s.toServer, "Bytes", 5<<10), errors.BadResult, "Bytes")
+		_, err := rpc3.Invoke[int](t.Context(), s.toServer, "Bytes", 1)
+		assertRemote(t, err, errors.BadResult, "Bytes")
+	})
+}
+
+func TestAnInnerCallsFailureIsNotTakenForTheOuterOnes(t *testing.T) {
+	withThreads(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		s.client.MustRegister("Buy", func() error { return outOfStock })
+		s.server.MustRegister("Relay", func(ctx context.Context, name string) error { return request(ctx, s.toClient, name) })
+		failure := assertRemote(t, request(t.Context(), s.toServer, "Relay", "Missing"), errors.HandlerFailed, "Relay")
+		assert.Equal(t, "call Missing: function not registered", failure.Message)
+		assertRemote(t, request(t.Context(), s.toServer, "Relay", "Buy"), outOfStock, "Relay")
+	})
+}
+
+func TestPanicsInListenersAndCallbacksAreLogged(t *testing.T) {
+	everywhere(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		s.client.OnError(func(*peer.Conn, error) { panic("listener") })
+		heard := errorsOf(s.client)
+		require.NoError(t, s.toServer.Receipt(func(*peer.Conn, bool) { panic("receipt") }).Call("Missing"))
+		require.NoError(t, rpc3.InvokeAsync(t.Context(), s.toServer, "Missing", func(int, error) { panic("callback") }))
+		s.log.await(s, 3)
+		heard.await(s, 1)
+		for _, what := range []string{"listener", "receipt", "callback"} {
+			assert.Contains(t, s.log.String(), "panic="+what)
+		}
+	})
+}
