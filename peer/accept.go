@@ -79,7 +79,7 @@ func (p *Peer) startAttempt(key attemptKey) *attempt {
 // accept is the listener's side of a handshake.
 func (p *Peer) accept(ctx context.Context, a *attempt, id uint32) {
 	defer a.exchange.Close()
-	result, err := a.exchange.Server(ctx, p.cert, p.cfg.ClientCAs != nil)
+	result, err := a.exchange.Server(ctx, p.cert, p.cfg.ClientCAs != nil, p.turns)
 	var c *Conn
 	if err == nil {
 		c, err = p.newConn(result.Keys, id, uint32(a.key.nonce), a.key.from, false)

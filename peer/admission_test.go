@@ -27,7 +27,7 @@ func TestAdmitSeesTheApplicantAndAttachesAnIdentity(t *testing.T) {
 		assert.Equal(t, clientAddr, down.String())
 		assert.Nil(t, up.Identity())
 
-		_, err := client.Dial(t.Context(), server.pinned(), peer.Credentials(credentials+"x"))
+		_, err := client.Dial(t.Context(), server.DialAddr(), peer.Credentials(credentials+"x"))
 		assert.ErrorContains(t, err, "the limit is 8192")
 	})
 }
@@ -36,7 +36,7 @@ func TestPasswordAdmitsOnlyThoseWhoKnowIt(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		server, client := w.node(serverAddr, peer.Config{Admit: peer.Password("sesame")}), w.node(clientAddr, peer.Config{})
 		for _, guess := range []string{"", "sesam", "sesame "} {
-			_ = client.refused(server.pinned(), peer.ErrBadCredentials, peer.Credentials(guess))
+			_ = client.refused(server.DialAddr(), peer.ErrBadCredentials, peer.Credentials(guess))
 		}
 		assert.Empty(t, server.history())
 		assert.Empty(t, client.history())
@@ -59,7 +59,7 @@ func TestAdmitsErrorReachesTheDialler(t *testing.T) {
 	} {
 		simulate(t, func(t *testing.T, w *world) {
 			server := w.node(serverAddr, peer.Config{Admit: func(context.Context, peer.Applicant) (any, error) { return nil, c.err }})
-			err := w.node(clientAddr, peer.Config{}).refused(server.pinned(), c.kind)
+			err := w.node(clientAddr, peer.Config{}).refused(server.DialAddr(), c.kind)
 			var closed *peer.CloseError
 			require.ErrorAs(t, err, &closed)
 			assert.Equal(t, c.reason, closed.Reason)
@@ -75,7 +75,7 @@ func TestPanicInAdmitIsLoggedAndRefuses(t *testing.T) {
 			Logger: slog.New(slog.NewTextHandler(&log, nil)),
 			Admit:  func(context.Context, peer.Applicant) (any, error) { panic("private") },
 		})
-		err := w.node(clientAddr, peer.Config{}).refused(server.pinned(), peer.ErrNotAccepting)
+		err := w.node(clientAddr, peer.Config{}).refused(server.DialAddr(), peer.ErrNotAccepting)
 		assert.NotContains(t, err.Error(), "private")
 		assert.Contains(t, log.String(), "private")
 	})
@@ -93,7 +93,7 @@ func TestSlowAdmitHoldsUpNobodyElseAndIsCancelled(t *testing.T) {
 		}})
 		slow := w.node(clientAddr, peer.Config{HandshakeTimeout: time.Second})
 		go func() {
-			_, err := slow.Dial(t.Context(), server.pinned(), peer.Credentials("slow"))
+			_, err := slow.Dial(t.Context(), server.DialAddr(), peer.Credentials("slow"))
 			assert.ErrorIs(t, err, peer.ErrNoAnswer)
 			assert.ErrorContains(t, err, "did not finish admission")
 		}()
@@ -118,10 +118,10 @@ func TestAdmitsThatIgnoreTheirContextAreLimited(t *testing.T) {
 			}})
 		client := w.node(clientAddr, peer.Config{})
 		for range 2 {
-			_, err := client.Dial(t.Context(), server.pinned())
+			_, err := client.Dial(t.Context(), server.DialAddr())
 			requireKind(t, err, peer.ErrNotAccepting)
 		}
-		_ = client.refused(server.pinned(), peer.ErrFull)
+		_ = client.refused(server.DialAddr(), peer.ErrFull)
 		require.NoError(t, server.Close())
 	})
 }
@@ -130,7 +130,7 @@ func TestListenerWithAVersionAdmitsOnlyThatVersion(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		p := w.pair(peer.Config{Version: "2.0"}, peer.Config{Version: "2.0"})
 		for _, version := range []string{"", "1.9"} {
-			err := w.node("10.0.0.3:0", peer.Config{Version: version}).refused(p.server.pinned(), peer.ErrWrongVersion)
+			err := w.node("10.0.0.3:0", peer.Config{Version: version}).refused(p.server.DialAddr(), peer.ErrWrongVersion)
 			assert.ErrorContains(t, err, "2.0")
 		}
 	})
@@ -140,8 +140,8 @@ func TestFullListenerRefusesUntilSomebodyLeaves(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		p := w.pair(peer.Config{MaxConns: 1}, peer.Config{})
 		other := w.node(otherAddr, peer.Config{})
-		assert.Equal(t, rtt, timed(func() { _ = other.refused(p.server.pinned(), peer.ErrFull) }))
-		_ = p.client.refused(p.server.pinned(), peer.ErrFull) // a second dial is no restart
+		assert.Equal(t, rtt, timed(func() { _ = other.refused(p.server.DialAddr(), peer.ErrFull) }))
+		_ = p.client.refused(p.server.DialAddr(), peer.ErrFull) // a second dial is no restart
 		p.works()
 		p.server.connect(other) // the limit is on accepted ones
 
@@ -158,7 +158,7 @@ func TestRacingDiallersCannotExceedMaxConns(t *testing.T) {
 		for i := range 12 {
 			client := w.node(fmt.Sprintf("10.0.1.%d:1", i), peer.Config{})
 			go func() {
-				_, err := client.Dial(t.Context(), server.pinned())
+				_, err := client.Dial(t.Context(), server.DialAddr())
 				results <- err
 			}()
 		}
@@ -182,7 +182,7 @@ func TestLimitPerAddressCountsHostsAndIPv6Networks(t *testing.T) {
 		simulate(t, func(t *testing.T, w *world) {
 			server := w.node(c[0], peer.Config{MaxConnsPerAddr: 1})
 			w.join(server, c[1]).works()
-			_ = w.node(c[2], peer.Config{}).refused(server.pinned(), peer.ErrFull)
+			_ = w.node(c[2], peer.Config{}).refused(server.DialAddr(), peer.ErrFull)
 			w.join(server, c[3]).works()
 		})
 	}
@@ -197,7 +197,7 @@ func TestBanClosesAndRefusesUntilItIsLifted(t *testing.T) {
 			_ = ends(t, p.down, 0, peer.ErrBanned)
 			_ = ends(t, p.up, rtt, peer.ErrBanned, peer.ErrClosedByRemote)
 			bystander.works()
-			_ = p.client.refused(p.server.pinned(), peer.ErrBanned)
+			_ = p.client.refused(p.server.DialAddr(), peer.ErrBanned)
 
 			p.server.Unban(netip.MustParsePrefix(prefix))
 			p.client.connect(p.server)
@@ -213,7 +213,7 @@ func TestTimedBanRunsOut(t *testing.T) {
 		for i := range 10 { // these sweep the list
 			require.NoError(t, server.Ban(netip.MustParsePrefix(fmt.Sprintf("10.9.%d.0/24", i)), time.Minute))
 		}
-		_ = client.refused(server.pinned(), peer.ErrBanned)
+		_ = client.refused(server.DialAddr(), peer.ErrBanned)
 		pass(time.Second)
 		client.connect(server)
 
@@ -226,7 +226,7 @@ func TestBanCatchesAHandshakeInProgress(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		server, client := w.node(serverAddr, peer.Config{}), w.node(clientAddr, peer.Config{})
 		time.AfterFunc(3*rtt, func() { assert.NoError(t, server.Ban(host(client.Addr()), 0)) })
-		_ = client.refused(server.pinned(), peer.ErrBanned)
+		_ = client.refused(server.DialAddr(), peer.ErrBanned)
 		assert.Empty(t, server.history())
 	})
 }

@@ -145,7 +145,7 @@ func TestShutdownRefusesNewcomersAndLetsWorkFinish(t *testing.T) {
 		p.server.set(func() { p.server.drain = func(context.Context) { <-finish } })
 		go func() { result <- p.server.Shutdown(t.Context()) }()
 		pass(time.Minute)
-		_ = w.node(otherAddr, peer.Config{}).refused(p.server.pinned(), peer.ErrNotAccepting)
+		_ = w.node(otherAddr, peer.Config{}).refused(p.server.DialAddr(), peer.ErrNotAccepting)
 		p.works()
 
 		send(t, p.down, "last")
@@ -179,7 +179,7 @@ func TestAdmitMayCloseThePeer(t *testing.T) {
 		server.Store(w.node(serverAddr, peer.Config{Admit: func(context.Context, peer.Applicant) (any, error) {
 			return nil, server.Load().Close()
 		}}))
-		_ = w.node(clientAddr, peer.Config{}).refused(server.Load().pinned(), peer.ErrNotAccepting)
+		_ = w.node(clientAddr, peer.Config{}).refused(server.Load().DialAddr(), peer.ErrNotAccepting)
 	})
 }
 
@@ -205,7 +205,7 @@ func TestCloseRacesWithEverything(t *testing.T) {
 				func(n *node, _ *peer.Conn) { assert.NoError(t, n.Close()) },
 				func(n *node, _ *peer.Conn) { assert.NoError(t, n.Shutdown(t.Context())) },
 				func(n *node, c *peer.Conn) { assert.NoError(t, n.Ban(host(c.RemoteAddr()), time.Second)) },
-				func(n *node, _ *peer.Conn) { _, _ = n.Dial(t.Context(), p.server.pinned()) },
+				func(n *node, _ *peer.Conn) { _, _ = n.Dial(t.Context(), p.server.DialAddr()) },
 				func(n *node, c *peer.Conn) { _, _ = n.Ping(t.Context(), c.String()) },
 				func(n *node, c *peer.Conn) { _, _, _ = n.Conns(), c.Stats(), c.Room() },
 				func(_ *node, c *peer.Conn) {

@@ -41,6 +41,21 @@ func TestDialTakesFourRoundTripsAndOpensBothEnds(t *testing.T) {
 	})
 }
 
+func TestConnsListsAConnectionOnceItsHandlerKnowsIt(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		server, listed := w.node(serverAddr, peer.Config{}), make(chan []*peer.Conn, 1)
+		server.set(func() {
+			server.onOpen = func(*peer.Conn) {
+				go func() { listed <- server.Conns() }()
+				time.Sleep(time.Millisecond)
+				assert.Empty(t, listed)
+			}
+		})
+		down := w.join(server, clientAddr).down
+		assert.Equal(t, []*peer.Conn{down}, <-listed)
+	})
+}
+
 func TestHandshakeAndFirstMessagesSurviveHeavyLoss(t *testing.T) {
 	lossy := rough
 	lossy.Loss = 0.3
@@ -69,7 +84,7 @@ func TestRefusalSurvivesHeavyLoss(t *testing.T) {
 	for seed := range uint64(30) {
 		simulateSeed(t, seed, rough, func(t *testing.T, w *world) {
 			server := w.node(serverAddr, peer.Config{Admit: peer.Password("sesame")})
-			_, err := w.node(clientAddr, peer.Config{}).Dial(t.Context(), server.pinned())
+			_, err := w.node(clientAddr, peer.Config{}).Dial(t.Context(), server.DialAddr())
 			requireKind(t, err, peer.ErrBadCredentials)
 		})
 	}
@@ -112,7 +127,7 @@ func TestDialCancelledAtAnyStageLeavesNothingBehind(t *testing.T) {
 		for after := rtt / 4; after < handshakeTime; after += rtt / 2 {
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(after, cancel)
-			_, err := client.Dial(ctx, server.pinned())
+			_, err := client.Dial(ctx, server.DialAddr())
 			require.ErrorIs(t, err, context.Canceled)
 			pass(rtt)
 			require.Empty(t, server.Conns())
@@ -123,7 +138,7 @@ func TestDialCancelledAtAnyStageLeavesNothingBehind(t *testing.T) {
 
 func TestDialNamesAPathThatDropsLargePackets(t *testing.T) {
 	simulateSeed(t, 1, netsim.Link{Delay: rtt / 2, MTU: 300}, func(t *testing.T, w *world) {
-		_, err := w.node(clientAddr, peer.Config{}).Dial(t.Context(), w.node(serverAddr, peer.Config{}).pinned())
+		_, err := w.node(clientAddr, peer.Config{}).Dial(t.Context(), w.node(serverAddr, peer.Config{}).DialAddr())
 		requireKind(t, err, peer.ErrNoAnswer)
 		assert.ErrorContains(t, err, "drop packets of 1200 bytes")
 	})
@@ -134,7 +149,7 @@ func TestDialStartsAgainIfTheListenerRestartsMeanwhile(t *testing.T) {
 		simulate(t, func(t *testing.T, w *world) {
 			cfg := peer.Config{Certificate: issue(t, nil, "server")}
 			server, client := w.node(serverAddr, cfg), w.node(clientAddr, peer.Config{})
-			addr, dialled := server.pinned(), make(chan error)
+			addr, dialled := server.DialAddr(), make(chan error)
 			go func() {
 				_, err := client.Dial(t.Context(), addr)
 				dialled <- err
@@ -156,7 +171,7 @@ func TestDialPacesItselfIfAlwaysToldToStartAgain(t *testing.T) {
 			}
 			return true
 		})
-		_, err := w.node(clientAddr, peer.Config{}).Dial(t.Context(), server.pinned())
+		_, err := w.node(clientAddr, peer.Config{}).Dial(t.Context(), server.DialAddr())
 		requireKind(t, err, peer.ErrNoAnswer)
 		assert.Less(t, w.Stats().Sent, int64(150))
 	})
@@ -228,7 +243,7 @@ func TestPeersThatDialEachOtherGetTwoConnections(t *testing.T) {
 			var dials sync.WaitGroup
 			for i, n := range nodes {
 				dials.Go(func() {
-					_, err := n.Dial(t.Context(), nodes[1-i].pinned())
+					_, err := n.Dial(t.Context(), nodes[1-i].DialAddr())
 					assert.NoError(t, err)
 				})
 			}
@@ -269,7 +284,7 @@ func TestCrowdGetsThroughASmallHandshakeTable(t *testing.T) {
 		for i := range crowd {
 			client := w.node(fmt.Sprintf("10.0.1.%d:1", i), peer.Config{})
 			dials.Go(func() {
-				_, err := client.Dial(t.Context(), server.pinned())
+				_, err := client.Dial(t.Context(), server.DialAddr())
 				assert.NoError(t, err)
 			})
 		}
@@ -310,7 +325,7 @@ func TestRedialWaitsForAListenerToStartAndToHaveRoom(t *testing.T) {
 func TestRedialStopsWhereTimeCannotHelp(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		server, client := w.node(serverAddr, peer.Config{Admit: peer.Password("sesame")}), w.node(clientAddr, peer.Config{})
-		_, err := client.Redial(t.Context(), server.pinned())
+		_, err := client.Redial(t.Context(), server.DialAddr())
 		requireKind(t, err, peer.ErrBadCredentials)
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

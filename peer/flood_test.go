@@ -158,7 +158,7 @@ func TestHandshakesThatNeverFinishKeepNobodyOutAndUseBoundedMemory(t *testing.T)
 				late, took := w.node(otherAddr, peer.Config{}), make(chan time.Duration, 1)
 				time.AfterFunc(500*time.Millisecond, func() {
 					took <- timed(func() {
-						_, err := late.Dial(t.Context(), p.server.pinned())
+						_, err := late.Dial(t.Context(), p.server.DialAddr())
 						assert.NoError(t, err)
 					})
 				})

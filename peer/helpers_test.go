@@ -190,12 +190,10 @@ func (n *node) history() (conns []*peer.Conn) {
 	return conns
 }
 
-func (n *node) pinned() string { return n.Addr().String() + "#" + n.Fingerprint() }
-
 // connect dials a server that nobody else is dialling, and returns both ends.
 func (n *node) connect(server *node, opts ...peer.DialOption) (up, down *peer.Conn) {
 	n.t.Helper()
-	up, err := n.Dial(n.t.Context(), server.pinned(), opts...)
+	up, err := n.Dial(n.t.Context(), server.DialAddr(), opts...)
 	require.NoError(n.t, err)
 	conns := server.history()
 	return up, conns[len(conns)-1]

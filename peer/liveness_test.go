@@ -208,7 +208,7 @@ func TestOnlyACompletedHandshakeReplacesAConnection(t *testing.T) {
 		server := w.node(serverAddr, peer.Config{Admit: peer.Password("sesame")})
 		old := w.join(server, clientAddr, peer.Credentials("sesame"))
 		w.crash(old.client)
-		_ = w.node(clientAddr, peer.Config{}).refused(server.pinned(), peer.ErrBadCredentials)
+		_ = w.node(clientAddr, peer.Config{}).refused(server.DialAddr(), peer.ErrBadCredentials)
 		assert.NoError(t, old.down.Context().Err())
 	})
 }

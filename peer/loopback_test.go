@@ -62,7 +62,7 @@ func TestLoopbackPingAndDiscover(t *testing.T) {
 	require.NoError(t, server.SetStatus([]byte("lobby")))
 	answer, err := client.Ping(t.Context(), server.Addr().String())
 	require.NoError(t, err)
-	assert.Equal(t, server.pinned(), answer.String())
+	assert.Equal(t, server.DialAddr(), answer.String())
 
 	var found []peer.Server
 	for wait := 20 * time.Millisecond; len(found) == 0 && wait < 10*time.Second; wait *= 2 {
@@ -76,7 +76,7 @@ func TestLoopbackPingAndDiscover(t *testing.T) {
 
 func TestClientAcceptsNobody(t *testing.T) {
 	client := dialler(t)
-	_, err := dialler(t).Dial(t.Context(), client.pinned()) // its address is the unspecified one
+	_, err := dialler(t).Dial(t.Context(), client.DialAddr()) // its address is the unspecified one
 	requireKind(t, err, peer.ErrNotAccepting)
 }
 

@@ -70,7 +70,8 @@ const (
 // A Handler gives meaning to a peer's messages. Applications use *rpc3.RPC.
 type Handler interface {
 	// Open is called for each new connection, before Dial returns at either
-	// end and before any message arrives. It must not block.
+	// end and before any message arrives. It must not block, nor call what
+	// waits for it: [Peer.Conns], [Peer.Close] and [Peer.Shutdown].
 	Open(*Conn) Receiver
 }
 

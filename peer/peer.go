@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -34,6 +35,7 @@ type Peer struct {
 	fingerprint [sha256.Size]byte
 	cookies     *handshake.Cookies
 	tokens      *handshake.Tokens
+	turns       handshake.Turns
 	resets      *rate.Limiter
 	pongs       *rate.Limiter
 	status      atomic.Pointer[[]byte]
@@ -112,6 +114,7 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 		instance: random(), cert: *cert, fingerprint: fingerprint,
 		cookies:   handshake.NewCookies(2 * cfg.HandshakeTimeout),
 		tokens:    handshake.NewTokens(secretOf(cert, pc.LocalAddr())),
+		turns:     handshake.NewTurns(runtime.GOMAXPROCS(0)),
 		resets:    rate.NewLimiter(statelessRate, statelessRate),
 		pongs:     rate.NewLimiter(statelessRate, statelessRate),
 		admitting: make(chan struct{}, cfg.MaxHandshakes),
@@ -140,11 +143,19 @@ func (p *Peer) Addr() net.Addr { return p.socket.Addr() }
 // peer: the SHA-256 of its public key, in hex.
 func (p *Peer) Fingerprint() string { return hex.EncodeToString(p.fingerprint[:]) }
 
+// DialAddr returns "host:port#fingerprint", for [Peer.Dial]. The host is that of
+// [Peer.Addr]: if it is unspecified, as after Listen(":7777"), the address is
+// good on this machine only.
+func (p *Peer) DialAddr() string { return p.Addr().String() + "#" + p.Fingerprint() }
+
 // Conns returns the open connections, oldest first.
 func (p *Peer) Conns() []*Conn {
 	p.mu.RLock()
 	conns := slices.DeleteFunc(slices.Collect(maps.Keys(p.conns)), (*Conn).hasEnded)
 	p.mu.RUnlock()
+	for _, c := range conns {
+		<-c.opened // so that the handler knows each, and each that it knows is here
+	}
 	slices.SortFunc(conns, func(a, b *Conn) int { return cmp.Compare(a.id, b.id) })
 	return conns
 }
@@ -164,10 +175,7 @@ func (p *Peer) Shutdown(ctx context.Context) error {
 	p.stop()
 	var draining sync.WaitGroup
 	for _, c := range p.Conns() {
-		draining.Go(func() {
-			<-c.opened
-			c.receiver.Drain(ctx)
-		})
+		draining.Go(func() { c.receiver.Drain(ctx) })
 	}
 	draining.Wait()
 	defer context.AfterFunc(ctx, func() {

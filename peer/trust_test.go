@@ -155,8 +155,8 @@ func TestCertificateWithoutItsKeyIsWorthless(t *testing.T) {
 		root := issue(t, nil, "root")
 		thief := w.node(clientAddr, peer.Config{Certificate: stolen(issue(t, root, "ada"))})
 		server := w.node(serverAddr, peer.Config{ClientCAs: pool(root)})
-		_ = thief.refused(server.pinned(), peer.ErrProtocol)
-		_ = server.refused(thief.pinned(), peer.ErrProtocol)
+		_ = thief.refused(server.DialAddr(), peer.ErrProtocol)
+		_ = server.refused(thief.DialAddr(), peer.ErrProtocol)
 		assert.Empty(t, server.history())
 		assert.Empty(t, thief.history())
 	})
@@ -177,7 +177,7 @@ func TestClientCertificatesDecideAdmission(t *testing.T) {
 			"expired":           issue(t, root, "eve", expired),
 			"key usage":         issue(t, root, "eve", onlyFor(x509.ExtKeyUsageServerAuth)),
 		} {
-			assert.ErrorContains(t, w.node("10.0.0.3:0", peer.Config{Certificate: cert}).refused(server.pinned(), peer.ErrBadCredentials), fault)
+			assert.ErrorContains(t, w.node("10.0.0.3:0", peer.Config{Certificate: cert}).refused(server.DialAddr(), peer.ErrBadCredentials), fault)
 		}
 		assert.Len(t, server.history(), 1)
 	})

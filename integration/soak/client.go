@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"sync"
@@ -24,6 +25,9 @@ const (
 type crowd struct {
 	options
 	addr string
+	out  io.Writer // safe for concurrent use
+
+	joining chan struct{} // holds a slot for each client that is connecting
 
 	// restart is held while the server is down, so that no client's socket takes its port.
 	restart sync.RWMutex
@@ -32,15 +36,18 @@ type crowd struct {
 	echoes, lasted, reset atomic.Int64
 
 	mu        sync.Mutex
-	faults    []error
+	faults    int
 	lastReset time.Time
 }
 
 func (c *crowd) fault(err error) {
+	if err == nil {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil && len(c.faults) < maxShown {
-		c.faults = append(c.faults, err)
+	if c.faults++; c.faults <= maxShown {
+		fmt.Fprintln(c.out, "fault:", err)
 	}
 }
 
@@ -53,6 +60,14 @@ func (c *crowd) visit(ctx context.Context) (err error) {
 		c.echoes.Add(1)
 		c.fault(calls.echoed(echo))
 	})
+
+	select {
+	case c.joining <- struct{}{}:
+	case <-ctx.Done():
+		return nil
+	}
+	joined := sync.OnceFunc(func() { <-c.joining })
+	defer joined()
 
 	c.restart.RLock()
 	kills := c.kills.Load()
@@ -70,6 +85,7 @@ func (c *crowd) visit(ctx context.Context) (err error) {
 	dialling, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
 	conn, err := client.Redial(dialling, c.addr)
+	joined()
 	if err != nil {
 		if over(ctx) {
 			return nil

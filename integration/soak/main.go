@@ -19,6 +19,7 @@ import (
 
 type options struct {
 	clients  int
+	dials    int
 	duration time.Duration
 	loss     float64
 	rate     float64
@@ -27,8 +28,8 @@ type options struct {
 
 func (o options) check() error {
 	switch {
-	case o.clients < 1:
-		return errors.New("-clients must be at least 1")
+	case o.clients < 1 || o.dials < 1:
+		return errors.New("-clients and -dials must be at least 1")
 	case o.duration < time.Second || o.stay < 10*time.Millisecond:
 		return errors.New("-duration must be at least 1s, and -stay at least 10ms")
 	case !(o.loss >= 0 && o.loss < 1):
@@ -43,6 +44,7 @@ func main() {
 	serveIfAsked()
 	var o options
 	flag.IntVar(&o.clients, "clients", 1000, "clients, each with a socket of its own")
+	flag.IntVar(&o.dials, "dials", 32, "clients that may be connecting at once: they all share this machine's processors")
 	flag.DurationVar(&o.duration, "duration", 10*time.Minute, "how long they make calls")
 	flag.Float64Var(&o.loss, "loss", 0.05, "the fraction of packets lost in each direction")
 	flag.Float64Var(&o.rate, "rate", 2, "calls a second from each client")

@@ -28,7 +28,7 @@ func soak(o options, out io.Writer) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	r := &run{crowd: crowd{options: o}, out: out, keyPath: filepath.Join(dir, "server.pem")}
+	r := &run{crowd: crowd{options: o, out: out, joining: make(chan struct{}, o.dials)}, keyPath: filepath.Join(dir, "server.pem")}
 	if r.server, err = startServer("127.0.0.1:0", r.keyPath); err != nil {
 		return err
 	}
@@ -60,7 +60,6 @@ func soak(o options, out io.Writer) error {
 
 type run struct {
 	crowd
-	out       io.Writer
 	keyPath   string
 	server    *process
 	restarted time.Time
@@ -126,10 +125,11 @@ func (r *run) judge(goroutines int) error {
 	}
 	r.fault(flat("the server's", r.serverHeaps))
 	r.fault(flat("the clients'", r.clientHeaps))
-	if len(r.faults) == 0 {
-		fmt.Fprintln(r.out, "passed: no call lost, repeated or reordered, and memory is flat")
+	if r.faults > 0 {
+		return fmt.Errorf("%d faults", r.faults)
 	}
-	return errors.Join(r.faults...)
+	fmt.Fprintln(r.out, "passed: no call lost, repeated or reordered, and memory is flat")
+	return nil
 }
 
 // flat allows the last third of the samples a tenth, and 2 MiB, over the first third.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,11 +15,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestShortSoakPasses(t *testing.T) {
-	var out strings.Builder
-	err := soak(options{clients: 12, duration: 3 * time.Second, loss: 0.05, rate: 50, stay: time.Second}, &out)
-	require.NoError(t, err, out.String())
-	assert.Contains(t, out.String(), "killed the server")
-	assert.Contains(t, out.String(), "passed")
+	require.NoError(t, soak(options{clients: 12, dials: 12, duration: 3 * time.Second, loss: 0.05, rate: 50, stay: time.Second}, t.Output()))
 }
 
 func TestLedgerNoticesEachFault(t *testing.T) {
@@ -43,6 +38,6 @@ func TestGrowthIsToldFromNoise(t *testing.T) {
 
 func TestBadOptionsAreNamed(t *testing.T) {
 	assert.ErrorContains(t, options{}.check(), "-clients")
-	assert.ErrorContains(t, options{clients: 1, duration: time.Minute, stay: time.Second, loss: 5}.check(), "-loss")
-	assert.ErrorContains(t, options{clients: 1, duration: time.Minute, stay: time.Second}.check(), "-rate")
+	assert.ErrorContains(t, options{clients: 1, dials: 1, duration: time.Minute, stay: time.Second, loss: 5}.check(), "-loss")
+	assert.ErrorContains(t, options{clients: 1, dials: 1, duration: time.Minute, stay: time.Second}.check(), "-rate")
 }

@@ -47,7 +47,7 @@ type Exchange struct {
 // not keep them. It must be closed.
 func NewExchange(send func(records []byte)) *Exchange {
 	return &Exchange{pipe: pipe{
-		send: send, in: make(chan []byte, maxQueue), closed: make(chan struct{}), deadline: deadline.New(),
+		send: send, in: make(chan []byte, maxQueue), closed: make(chan struct{}), deadline: deadline.New(), endTurn: func() {},
 	}}
 }
 
@@ -84,7 +84,8 @@ func (e *Exchange) Client(ctx context.Context, cert *tls.Certificate, verify fun
 
 // Server runs the listener's side. The exchange must then stay open until the
 // dialler's first sealed packet shows that the last flight arrived.
-func (e *Exchange) Server(ctx context.Context, cert tls.Certificate, askForCertificate bool) (Result, error) {
+func (e *Exchange) Server(ctx context.Context, cert tls.Certificate, askForCertificate bool, turns Turns) (Result, error) {
+	e.pipe.turns = turns
 	opts := []dtls.ServerOption{
 		dtls.WithCertificates(cert),
 		dtls.WithInsecureSkipVerifyHello(true), // our own cookie came first, and costs no state
@@ -147,11 +148,16 @@ type pipe struct {
 	deadline *deadline.Deadline
 	once     sync.Once
 	closed   chan struct{}
+	turns    Turns
+	endTurn  func() // ReadFrom's own
 }
 
+// ReadFrom spans a turn: pion/dtls reads again only once it has answered what it read.
 func (p *pipe) ReadFrom(b []byte) (int, net.Addr, error) {
+	p.endTurn()
 	select {
 	case records := <-p.in:
+		p.endTurn = p.turns.take(p.deadline.Done())
 		return copy(b, records), &net.UDPAddr{}, nil
 	case <-p.deadline.Done():
 		return 0, nil, context.DeadlineExceeded
