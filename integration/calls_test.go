@@ -312,7 +312,7 @@ func TestAGuardDecidesWhoMayCall(t *testing.T) {
 			return nil
 		}))
 		refusal := assertRemote(t, request(t.Context(), s.toServer, "Kick", "not even decoded"), errors.Forbidden, "Kick")
-		assert.Equal(t, "admins only", refusal.Message)
+		assert.Equal(t, "admins only", refusal)
 		assert.NoError(t, request(t.Context(), s.Clients[1].RPC.All(), "Kick", 0))
 		assert.NoError(t, request(t.Context(), s.server.Local(), "Kick", 1))
 		assert.Equal(t, upTo(2), kicked.all())
@@ -344,7 +344,7 @@ func TestPolledCodeRunsOnlyInsidePoll(t *testing.T) {
 		require.NoError(t, rpc3.InvokeAsync(t.Context(), s.toClient, "Answer", func(struct{}, error) { note("reply") }))
 		time.Sleep(settle)
 		require.NoError(t, s.Clients[0].Conn.Close())
-		s.ended(s.Clients[0].ServerConn)
+		require.ErrorIs(t, s.ended(s.Clients[0].ServerConn), peer.ErrClosedByRemote)
 		time.Sleep(frame)
 		require.Empty(t, events)
 

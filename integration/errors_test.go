@@ -54,7 +54,7 @@ func TestEachCodeReachesTheCaller(t *testing.T) {
 			before := oneWay.len()
 			require.NoError(t, c.to.Call(c.name, c.args...))
 			for _, err := range []error{request(t.Context(), c.to, c.name, c.args...), oneWay.await(s, before+1)[before]} {
-				assert.Regexp(t, c.message, assertRemote(t, err, c.code, c.name).Message)
+				assert.Regexp(t, c.message, assertRemote(t, err, c.code, c.name))
 			}
 		}
 		require.Equal(t, 2, s.log.len(), "only the panics")
@@ -90,7 +90,7 @@ func TestAnInnerCallsFailureIsNotTakenForTheOuterOnes(t *testing.T) {
 		s.client.MustRegister("Buy", func() error { return outOfStock })
 		s.server.MustRegister("Relay", func(ctx context.Context, name string) error { return request(ctx, s.toClient, name) })
 		failure := assertRemote(t, request(t.Context(), s.toServer, "Relay", "Missing"), errors.HandlerFailed, "Relay")
-		assert.Equal(t, "call Missing: function not registered", failure.Message)
+		assert.Equal(t, "call Missing: function not registered", failure)
 		assertRemote(t, request(t.Context(), s.toServer, "Relay", "Buy"), outOfStock, "Relay")
 	})
 }

@@ -32,7 +32,7 @@ func TestMethodsRunOnTheReceiversObject(t *testing.T) {
 		assert.Equal(t, 22, invoke[int](t, s.toServer.OnID(2), "HealAny", 1))
 		for _, name := range []string{"Heal", "HealAny"} {
 			wrong := assertRemote(t, request(t.Context(), s.toServer.OnID(3), name, 1), errors.BadArguments, name)
-			assert.Contains(t, wrong.Message, "got *integration_test.Door")
+			assert.Contains(t, wrong, "got *integration_test.Door")
 		}
 		for _, nothing := range []netid.Networked{nil, (*Entity)(nil), &Entity{}} {
 			assert.ErrorIs(t, s.toServer.On(nothing).Call("Heal", 1), errors.ObjectDoesNotExist)

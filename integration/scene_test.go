@@ -196,13 +196,13 @@ func countOf(outcomes []error, target error) (n int) {
 	return n
 }
 
-func assertRemote(t *testing.T, err error, code errors.Code, function string) *errors.Remote {
+func assertRemote(t *testing.T, err error, code errors.Code, function string) (message string) {
 	t.Helper()
 	var remote *errors.Remote
 	require.ErrorAs(t, err, &remote)
 	assert.ErrorIs(t, err, code)
 	assert.Equal(t, function, remote.Function)
-	return remote
+	return remote.Message
 }
 
 // A tape records values from any goroutine.

@@ -68,7 +68,7 @@ func runChain(ctx context.Context, chain []*Interceptor, info *CallInfo, last fu
 }
 
 // intercept takes x by value, so that calls with no interceptor keep theirs off the heap.
-func (x execution) intercept(ctx context.Context, e *entry, f *function, chain []*Interceptor) error { //nolint:gocritic // see above
+func (x execution) intercept(ctx context.Context, e *entry, f *function, chain []*Interceptor) error {
 	info := &CallInfo{
 		Name: x.binding.name, Conn: x.session.connOrNil(), Request: x.reply != nil, Size: len(x.call.Args),
 		rpc: x.rpc, args: x.call.Args, headers: x.call.Headers,

@@ -69,7 +69,7 @@ func (t *Target) prepareRequest(ctx context.Context, q *request, name string, ar
 	q.delivery.Reliability = peer.ReliableOrdered
 	switch in := scopeOf(ctx); {
 	case in == inPoll && blocking:
-		err = errors.New("Invoke in a polled handler would stop Poll; use InvokeAsync") //nolint:staticcheck // a function's name
+		err = errors.New("Invoke in a polled handler would stop Poll; use InvokeAsync")
 	case in == inRequest || in == inChain:
 		q.delivery.Control, q.patience = true, busyIfFull
 	case blocking:

@@ -12,9 +12,9 @@ import (
 	"github.com/farcall/farcall/rpc3/internal/message"
 )
 
-// StopSignal, returned by a slot, skips the remaining slots on this machine.
+// StopSignal is what a slot returns to skip the remaining slots on this machine.
 // It is not reported as an error.
-var StopSignal = errors.New("stop the signal") //nolint:revive,staticcheck // like fs.SkipAll, it is no failure
+var StopSignal = errors.New("stop the signal") //nolint:revive // like fs.SkipAll, it is no failure
 
 // SlotPriority orders a slot among those of its name: higher runs first, and
 // equals run in the order in which they were added. The default is 0.
