@@ -1,0 +1,182 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/replica"
+)
+
+// Limits on what is shown beside the tree.
+const (
+	maxValue   = 1000 // bytes
+	maxFields  = 256  // of the head and items together
+	maxRefs    = 8    // links from one field
+	maxChoices = 200  // of clients to explain for
+)
+
+type nodesView struct {
+	worldStatus
+	table[treeRow]
+	Nodes, Listed int  // in the world, and in the outline
+	Reading       bool // the first outline is not yet whole
+	Capped        bool // the world has more than an outline takes
+	Selected      *nodeDetail
+	Clients       []choice
+}
+
+func (w *watch) nodesView(ctx context.Context, q query) (any, error) {
+	order, err := nodeColumns.order(q, "age")
+	if err != nil || w.world == nil {
+		return worldStatus{}, err
+	}
+	open, _, _ := w.connections.latest()
+	var explain *peer.Conn
+	if chosen := findConnection(open, q.conn); chosen != nil {
+		explain = chosen.conn
+	}
+	var view nodesView
+	view.worldStatus, err = w.world.visit(ctx, func() {
+		w.world.advanceSurvey(ctx)
+		o := w.world.survey.outline()
+		view.table = o.tree(q, order)
+		view.Nodes, view.Listed, view.Reading = w.world.world.Stats().Nodes, len(o.nodes), w.world.survey.whole == nil
+		view.Capped = view.Nodes > maxNodes
+		if n := o.byID[q.node]; n != nil {
+			view.Selected = &nodeDetail{node: *n}
+			if state, ok := w.world.fetch(ctx, n, explain); ok {
+				view.Selected = o.detail(state, explain != nil)
+			}
+			view.Selected.Despawned = n.position < 0
+		}
+	})
+	for i, c := range open {
+		if i < maxChoices || c.ID == q.conn || view.Selected != nil && c.ID == view.Selected.OwnerConn {
+			view.Clients = append(view.Clients, choice{c.ID, cmp.Or(c.Identity, c.Addr)})
+		}
+	}
+	return view, err
+}
+
+// A choice is a connection for which fields can be explained.
+type choice struct {
+	ID   uint64 `json:",string"`
+	Name string
+}
+
+var nodeColumns = columns[node]{
+	"age":   by(func(n *node) int { return -n.age }),
+	"type":  by(func(n *node) string { return n.Type }),
+	"owner": by(func(n *node) uint64 { return n.Owner }),
+}
+
+type treeRow struct {
+	node
+	Depth, Children int
+	Collapsed       bool
+	Context         bool // it does not match the filter, but a node below it does
+}
+
+// tree returns a page of the nodes that match, each below its ancestors.
+func (o *outline) tree(q query, order func(a, b *node) int) table[treeRow] {
+	matched, shown := make([]bool, len(o.nodes)), make([]bool, len(o.nodes))
+	children := map[*node][]*node{} // the roots are below nil
+	for _, n := range slices.Backward(o.nodes) {
+		matched[n.age] = len(q.words) == 0 || q.matches(n.Type, n.Summary, "#"+strconv.FormatUint(uint64(n.ID), 10))
+		var path []*node
+		for ; n != nil && !shown[n.age] && (len(path) > 0 || matched[n.age]); n = o.byID[n.Parent] {
+			shown[n.age], path = true, append(path, n)
+		}
+		// Parents that were read in different ticks can form a cycle.
+		if slices.Contains(path, n) {
+			n = nil
+		}
+		for _, child := range slices.Backward(path) {
+			children[n], n = append(children[n], child), child
+		}
+	}
+
+	type place struct {
+		*node
+		depth int
+	}
+	var places []place
+	var walk func(parent *node, depth int)
+	walk = func(parent *node, depth int) {
+		slices.SortFunc(children[parent], order)
+		for _, n := range children[parent] {
+			if places = append(places, place{n, depth}); !q.collapsed[n.ID] {
+				walk(n, depth+1)
+			}
+		}
+	}
+	walk(nil, 0)
+
+	visible := pageOf(places, q)
+	rows := make([]treeRow, len(visible.Rows))
+	for i, p := range visible.Rows {
+		rows[i] = treeRow{node: *p.node, Depth: p.depth, Children: len(children[p.node]), Collapsed: q.collapsed[p.ID], Context: !matched[p.age]}
+	}
+	return table[treeRow]{Rows: rows, Offset: visible.Offset, Total: visible.Total, PageSize: pageSize}
+}
+
+type nodeDetail struct {
+	node
+	Despawned bool
+	Objects   []objectDetail // none if it is despawned, or the loop has stalled
+	Truncated bool
+}
+
+type objectDetail struct {
+	ID     netid.ID `json:",string"`
+	Type   string
+	Fields []fieldDetail
+}
+
+type fieldDetail struct {
+	Name, Value         string
+	Refs                []ref  `json:",omitempty"`
+	Reason, Explanation string `json:",omitempty"`
+}
+
+// A ref is a link to the node that an object is in.
+type ref struct {
+	ID   netid.ID `json:",string"`
+	Type string
+}
+
+func (o *outline) detail(state replica.NodeState, explained bool) *nodeDetail {
+	detail, room := &nodeDetail{node: nodeOf(state)}, maxFields
+	for _, object := range state.Objects {
+		fields := object.Fields[:min(len(object.Fields), room)]
+		if detail.Truncated = room == 0 || len(fields) < len(object.Fields); room == 0 {
+			break
+		}
+		room -= max(1, len(fields))
+		shown := objectDetail{ID: object.ID, Type: printable(object.Type, maxLabel)}
+		for _, field := range fields {
+			shown.Fields = append(shown.Fields, o.fieldDetail(field, explained))
+		}
+		detail.Objects = append(detail.Objects, shown)
+	}
+	return detail
+}
+
+func (o *outline) fieldDetail(field replica.FieldState, explained bool) fieldDetail {
+	value := valueWriter{limit: maxValue}
+	value.value(field.Value)
+	detail := fieldDetail{Name: printable(field.Name, maxLabel), Value: value.text()}
+	for _, id := range value.refs {
+		if n := o.byID[id]; n != nil && len(detail.Refs) < maxRefs {
+			detail.Refs = append(detail.Refs, ref{n.ID, n.Type})
+		}
+	}
+	if explained {
+		detail.Reason, detail.Explanation = field.Explanation.Reason.String(), field.Explanation.String()
+	}
+	return detail
+}

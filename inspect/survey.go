@@ -1,0 +1,143 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/replica"
+)
+
+const (
+	nodesPerTick = 500
+	maxNodes     = 100_000
+	// A request reads for surveyFor. Once there is a whole outline, the game
+	// loop is then left alone for surveyRest.
+	surveyFor  = 250 * time.Millisecond
+	surveyRest = 500 * time.Millisecond
+	maxSummary = 160
+)
+
+// A node is what an outline keeps of one.
+type node struct {
+	ID         netid.ID `json:",string"`
+	Parent     netid.ID `json:",string,omitempty"`
+	Owner      uint64   `json:",string,omitempty"`
+	OwnerConn  uint64   `json:",string,omitempty"`
+	Type, Kind string
+	Dormant    bool
+	Items      int
+	Summary    string // the start of its head's values
+
+	age      int // 0 for the newest in its outline
+	position int // the highest offset at which the world can have it now
+}
+
+func nodeOf(state replica.NodeState) node {
+	head := state.Objects[0]
+	summary := valueWriter{limit: maxSummary}
+	summary.list("", "", len(head.Fields), func(i int) { summary.member(head.Fields[i].Name, head.Fields[i].Value) })
+	n := node{
+		ID: head.ID, Parent: state.Parent, Owner: state.Owner, Type: printable(head.Type, maxLabel), Kind: state.Kind.String(),
+		Dormant: state.Dormant, Items: len(state.Objects) - 1, Summary: summary.text(),
+	}
+	if state.OwnerConn != nil {
+		n.OwnerConn = state.OwnerConn.ID()
+	}
+	return n
+}
+
+// An outline lists a world's nodes, with little of their values.
+type outline struct {
+	nodes []*node            // newest first
+	byID  map[netid.ID]*node // items too
+}
+
+// A survey makes outlines, a few nodes in each Tick, so that a large world's
+// loop is never held up for long.
+//
+// A world lists its nodes oldest first, so despawning moves a node only toward
+// the front. By reading from the back, a survey may meet a node twice, but
+// misses none that was there when it began.
+type survey struct {
+	whole, partial *outline
+	unread         int // how many nodes are in front of those in partial
+	pausedAt       time.Time
+}
+
+// outline returns the last whole outline, or until there is one, what there is of the first.
+func (s *survey) outline() *outline {
+	switch {
+	case s.whole != nil:
+		return s.whole
+	case s.partial != nil:
+		return s.partial
+	}
+	return &outline{}
+}
+
+// advanceSurvey is for use inside visit.
+func (w *worldWatch) advanceSurvey(ctx context.Context) {
+	s := &w.survey
+	if s.whole != nil && time.Since(s.pausedAt) < surveyRest {
+		return
+	}
+	if s.partial == nil {
+		// The margin takes in what the coming Tick spawns.
+		s.partial, s.unread = &outline{byID: map[netid.ID]*node{}}, min(w.world.Stats().Nodes+nodesPerTick/5, maxNodes)
+	}
+	defer func() { s.pausedAt = time.Now() }()
+	for start := time.Now(); s.unread > 0; {
+		if time.Since(start) >= surveyFor {
+			return
+		}
+		offset := max(0, s.unread-nodesPerTick)
+		snapshot, ok := w.snapshot(ctx, replica.Query{Offset: offset, Limit: s.unread - offset})
+		if !ok {
+			return
+		}
+		for i, state := range slices.Backward(snapshot.Nodes) {
+			s.partial.add(state, offset+i)
+		}
+		s.unread = min(offset, snapshot.Total)
+	}
+	s.whole, s.partial = s.partial, nil
+}
+
+func (o *outline) add(state replica.NodeState, position int) {
+	if o.byID[state.Objects[0].ID] != nil {
+		return
+	}
+	n := nodeOf(state)
+	n.age, n.position = len(o.nodes), position
+	o.nodes = append(o.nodes, &n)
+	for _, object := range state.Objects {
+		o.byID[object.ID] = &n
+	}
+}
+
+// fetch reads a node of the outline afresh, by searching toward the front from
+// where it last was. It is for use inside visit.
+func (w *worldWatch) fetch(ctx context.Context, n *node, explain *peer.Conn) (replica.NodeState, bool) {
+	for size := 8; n.position >= 0; size = min(8*size, nodesPerTick) {
+		offset := max(0, n.position+1-size)
+		snapshot, ok := w.snapshot(ctx, replica.Query{Offset: offset, Limit: n.position + 1 - offset, Explain: explain})
+		if !ok {
+			break
+		}
+		n.position = min(offset, snapshot.Total) - 1
+		for i, state := range slices.Backward(snapshot.Nodes) {
+			switch met := w.survey.outline().byID[state.Objects[0].ID]; {
+			case met == n:
+				n.position = offset + i
+				return state, true
+			case met != nil && met.age > n.age:
+				n.position = -1 // it would have come before this one, so it is despawned
+				return replica.NodeState{}, false
+			}
+		}
+	}
+	return replica.NodeState{}, false
+}
