@@ -1,10 +1,8 @@
 package replica
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/netid"
@@ -19,6 +17,9 @@ const (
 	handleCost = 32
 )
 
+// opsPerObject is more than a batch needs for one object.
+const opsPerObject = 8
+
 // applying is the state of a batch that is being applied.
 type applying struct {
 	*mirror
@@ -30,13 +31,17 @@ type applying struct {
 }
 
 func (m *mirror) onSync(caller *rpc3.Caller, data []byte, more bool) {
-	if !m.isServer(caller) {
-		return
+	if m.isServer(caller) {
+		m.takeBatches(data, more)
 	}
+}
+
+func (m *mirror) takeBatches(data []byte, more bool) {
 	if len(m.partial)+len(data) > maxBatches {
 		m.fail(fmt.Errorf("a batch is larger than %d MiB", maxBatches>>20))
 		return
 	}
+	m.world.counts.ReliableBytes += uint64(len(data))
 	if more || m.partial != nil {
 		m.partial = append(m.partial, data...)
 		if data = m.partial; more {
@@ -44,7 +49,7 @@ func (m *mirror) onSync(caller *rpc3.Caller, data []byte, more bool) {
 		}
 		m.partial = nil
 	}
-	for r := bitio.NewReader(data); r.Left() > 0; r.Align() {
+	for r := bitio.NewReader(data); r.Left() > 0 && !m.failed; r.Align() {
 		batch := applying{mirror: m, r: &r}
 		if batch.read(); r.Err() != nil {
 			m.fail(fmt.Errorf("batch %d: %w", m.version, r.Err()))
@@ -62,7 +67,10 @@ func (b *applying) read() {
 	if b.readClock(r); b.version <= max(b.confirmed, loadVersion) {
 		r.Fail(errors.New("it is no newer than the last"))
 	}
-	for {
+	for ops := 0; ; ops++ {
+		if ops > opsPerObject*(len(b.world.objects)+len(b.world.loaded)+1) {
+			r.Fail(errors.New("it repeats itself"))
+		}
 		switch op(r.Bits(opBits)) {
 		case opEnd:
 			b.checkHierarchy()
@@ -174,9 +182,8 @@ func (n *Node) depth() (depth int) {
 
 func (b *applying) bind(o *object, handle uint64) {
 	grow := int64(min(handle, 1<<31)) + 1 - int64(len(b.handles))
-	if err := b.hold(max(grow, 0) * handleCost); err != nil {
-		b.r.Fail(err)
-	} else if b.bound(handle) != nil || o.handle >= 0 || handle >= 1<<31-1 {
+	b.r.Fail(b.hold(max(grow, 0) * handleCost))
+	if b.bound(handle) != nil || o.handle >= 0 || handle >= 1<<31-1 {
 		b.r.Fail(errors.New("it binds a handle or an object twice"))
 	}
 	if b.r.Err() == nil {
@@ -228,9 +235,7 @@ func (b *applying) readMembers() (members []member) {
 		if r.Err() != nil {
 			return nil
 		}
-		if err := b.hold(b.types[index].cost()); err != nil {
-			r.Fail(err)
-		}
+		r.Fail(b.hold(b.types[index].cost()))
 		members = append(members, member{handle, b.types[index], id})
 	}
 	return members
@@ -300,17 +305,17 @@ func (b *applying) values() {
 	if o == nil {
 		return
 	}
-	if r.Bool() {
+	if o.batch == b.version {
+		r.Fail(errors.New("it has an object's values twice"))
+	}
+	if o.batch = b.version; r.Bool() {
 		for i := range o.typ.Fields {
-			if !r.Bool() {
-				continue
-			}
-			o.shadow.Zero(i, b.version)
-			if err := b.store(o, i, false); err != nil {
-				r.Fail(err)
+			if r.Bool() {
+				o.shadow.Zero(i, b.version)
+				r.Fail(b.store(o, i, false))
 			}
 		}
-		b.world.track(o)
+		r.Fail(b.track(o))
 	}
 	b.dangling = false
 	if b.update.Read(r, o.typ.Type, b.version, b.readRef); b.dangling {
@@ -318,113 +323,5 @@ func (b *applying) values() {
 	}
 	if r.Err() == nil {
 		b.apply(r, o, o.node.kind == LoadTimeNode || b.handles[o.handle].since < b.version)
-	}
-}
-
-// own returns the client with the ID, and counts one more node as theirs.
-func (m *mirror) own(id uint64) *Client {
-	switch w := m.world; id {
-	case 0:
-		return nil
-	case hostID:
-		return w.host
-	case w.local.id:
-		return w.local
-	}
-	if m.owners[id] == nil {
-		m.owners[id] = &Client{world: m.world, id: id}
-	}
-	m.owners[id].owns++
-	return m.owners[id]
-}
-
-func (m *mirror) disown(c *Client) {
-	if c != nil && m.owners[c.id] == c {
-		if c.owns--; c.owns == 0 {
-			delete(m.owners, c.id)
-		}
-	}
-}
-
-func (m *mirror) setOwner(n *Node, id uint64, simulated bool) {
-	old := n.owner
-	n.owner, n.simulated = m.own(id), simulated
-	if m.disown(old); old == n.owner {
-		return
-	}
-	m.events = append(m.events, event{kind: ownerChanged, node: n, oldOwner: old})
-	for _, child := range n.children {
-		if !child.ownsOwner {
-			m.events = child.passOwner(n.owner, m.events)
-		}
-	}
-}
-
-func (m *mirror) setParent(n, parent *Node) {
-	if n.parent != parent {
-		m.events = append(m.events, event{kind: moved, node: n, oldParent: n.parent})
-		n.attach(parent)
-	}
-}
-
-// remove destroys nodes of the server's, and the local nodes below them, and clears the pointers to them.
-func (m *mirror) remove(nodes []*Node) {
-	if len(nodes) == 0 {
-		return
-	}
-	depths := make(map[*Node]int, len(nodes))
-	for _, n := range nodes {
-		depths[n] = n.depth()
-	}
-	slices.SortFunc(nodes, func(a, b *Node) int {
-		return cmp.Or(cmp.Compare(depths[b], depths[a]), cmp.Compare(a.serial, b.serial))
-	})
-	nodes = slices.Compact(nodes)
-	var doomed []*Node
-	for _, n := range nodes {
-		for _, child := range slices.Clone(n.children) {
-			if child.kind == LocalNode {
-				doomed = child.subtree(doomed)
-			} else if depths[child] == 0 {
-				child.attach(nil) // the server will tell its new parent
-			}
-		}
-		doomed = append(doomed, n)
-	}
-	m.world.destroy(doomed)
-	for _, n := range nodes {
-		m.disown(n.owner)
-		for _, o := range n.objects {
-			m.unbind(o)
-		}
-	}
-	m.clearPointers(idsOf(nodes...))
-}
-
-func (m *mirror) unbind(o *object) {
-	if o.handle >= 0 {
-		m.handles[o.handle], o.handle = binding{}, -1
-	}
-	for _, cost := range o.costs {
-		m.held -= cost
-	}
-	if o.costs = nil; o.node.kind == RunTimeNode {
-		m.held -= o.typ.cost()
-	}
-}
-
-func (m *mirror) clearPointers(ids []netid.ID) {
-	slices.Sort(ids)
-	gone := func(id netid.ID) bool { _, found := slices.BinarySearch(ids, id); return found }
-	for _, o := range m.world.referrersOf(nil, ids...) {
-		for i := range o.typ.Fields {
-			if !o.shadow.Forget(i, gone) {
-				continue
-			}
-			if err := m.store(o, i, false); err != nil {
-				m.fail(err)
-			}
-		}
-		m.world.track(o)
 	}
 }

@@ -73,8 +73,9 @@ func (f *feed) enter(n *Node) (bytes int) {
 
 // complete adds to the plan the parents that its nodes need.
 func (f *feed) complete(review bool) {
-	for i := 0; i < len(f.syncing); i++ {
-		n := f.syncing[i]
+	for done := 0; done < len(f.syncing); { // it grows meanwhile
+		n := f.syncing[done]
+		done++
 		if review {
 			f.wants(n)
 		}
@@ -128,6 +129,7 @@ func (f *feed) commit(review bool) int {
 	}
 	opEnd.write(w)
 	size := len(w.Bytes())
+	s.world.counts.ReliableBytes += uint64(size)
 	f.out, f.lastBatch, f.inTransit = append(f.out, w.Bytes()...), s.version, f.inTransit+size
 	f.unconfirmed = append(f.unconfirmed, sentBatch{version: s.version, at: s.now, bytes: size, retired: len(f.retired) - retired})
 	return size

@@ -126,6 +126,7 @@ func (f *feed) compare(list []Difference, o, copied *object) []Difference {
 	}
 	server, client := f.server.world, copied.node.world
 	now, have := server.present(o), client.present(copied)
+	server.decoder.Allocated, client.decoder.Allocated = 0, 0
 	audience := f.audience(o)
 	v, _ := f.viewOf(o)
 	// A pointer that the client has kept to a destroyed object must show.

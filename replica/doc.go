@@ -26,8 +26,8 @@
 // # Concurrency
 //
 // A [World], with its nodes, clients and objects, belongs to the goroutine that
-// calls Poll and Tick. All callbacks run there. Only [World.Inspect] may be
-// called from another.
+// calls Poll and Tick. All callbacks run there. Only [World.Inspect] and
+// [World.Stats] may be called from another.
 //
 // # Channels
 //

@@ -26,7 +26,7 @@ const ackEvery = 32
 type mirror struct {
 	world    *World
 	observer bool
-	asked    map[*peer.Conn]bool // the connections that have been asked to join
+	asked    map[*peer.Conn]bool // the connections that it has asked to join, and whether they invited it to
 	session
 
 	update  shadow.Update
@@ -45,6 +45,7 @@ type session struct {
 	handles []binding
 	owners  map[uint64]*Client
 	held    int64 // about the memory that the server's objects take
+	work    int64 // about the bytes that have been decoded since the last Tick
 
 	partial  []byte // batches of which more is to come
 	version  uint64 // of the batch or update at hand
@@ -71,7 +72,7 @@ type answer struct {
 
 // NewClient returns a world that mirrors a server's. r must be Polled. The world
 // joins the first of r's connections that has a server at the other end, and
-// when that is lost, the next.
+// when that is lost, the next. If two servers answer at once, the later is closed.
 func NewClient(r *rpc3.RPC, cfg Config) (*World, error) { return newMirror(r, cfg, false) }
 
 // NewObserver returns a client world that needs no Go types: it takes the
@@ -120,7 +121,7 @@ func (m *mirror) ask(conn *peer.Conn) {
 }
 
 func (m *mirror) onInvite(caller *rpc3.Caller) {
-	if conn := caller.Conn(); conn != nil && !m.asked[conn] {
+	if conn := caller.Conn(); conn != nil && !m.asked[conn] && m.serverless() {
 		delete(m.asked, conn)
 		m.ask(conn)
 		m.asked[conn] = true
@@ -141,7 +142,7 @@ func (m *mirror) fail(err error) {
 }
 
 func (m *mirror) onWelcome(caller *rpc3.Caller, id, tick uint64, start int64, types []*schema.Type) {
-	w, conn := m.world, caller.Conn()
+	conn := caller.Conn()
 	if _, asked := m.asked[conn]; !asked {
 		return
 	}
@@ -152,6 +153,11 @@ func (m *mirror) onWelcome(caller *rpc3.Caller, id, tick uint64, start int64, ty
 	if m.conn != nil {
 		m.leave(context.Cause(m.conn.Context()))
 	}
+	m.begin(conn, id, tick, start, types)
+}
+
+func (m *mirror) begin(conn *peer.Conn, id, tick uint64, start int64, types []*schema.Type) {
+	w := m.world
 	m.session = session{link: newLink(w.rpc, conn), start: time.Unix(0, start), tick: tick, owners: map[uint64]*Client{}}
 	w.local.id, w.local.conn = id, conn
 	err := m.adopt(types)
@@ -219,6 +225,7 @@ func (m *mirror) step() {
 		}
 		return
 	}
+	m.work = 0
 	m.acknowledge()
 }
 

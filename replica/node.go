@@ -221,7 +221,7 @@ func (n *Node) checkParent(parent *Node) error {
 		return errors.New("replica: while loading, a load-time node can only be put below another")
 	}
 	depth := n.height()
-	for p := parent; p != nil; p = p.parent {
+	for p := parent; p != nil && depth <= maxDepth; p = p.parent {
 		if p == n {
 			return errors.New("replica: that parent would make a cycle")
 		}
@@ -315,9 +315,9 @@ func (n *Node) SetInterval(interval time.Duration) {
 	}
 }
 
-// SetDormant(true) makes the next Tick the last that looks for changes in n,
-// until SetDormant(false). Calling it again on a dormant node sends the changes
-// so far, and so do a reliable call, a new owner or parent, and despawning.
+// SetDormant puts n to sleep, or wakes it. The next Tick is the last that looks
+// for changes in a dormant node. Putting it to sleep again sends the changes so
+// far, and so do a reliable call, a new owner or parent, and despawning.
 func (n *Node) SetDormant(dormant bool) {
 	if s := n.served(); s != nil {
 		n.dormant = dormant

@@ -15,14 +15,15 @@ import (
 
 // An object is the head or an item of a node.
 type object struct {
-	shadow shadow.Object
-	// On a server.
-	pace     pace
-	listed   bool      // in server.awake
-	watchers []watcher // in the order of their slots
+	// The first fields are those that a server's Tick reads for each client.
 	entries  [2]entry
+	typ      *objectType
+	shadow   shadow.Object
+	watchers []watcher // in the order of their slots
+	pace     pace
+	listed   bool // in server.awake
+	place    int  // there
 
-	typ     *objectType
 	node    *Node
 	id      netid.ID
 	value   netid.Networked // nil on an observer
@@ -30,7 +31,8 @@ type object struct {
 	targets []netid.ID // the objects that its shadow refers to, sorted
 
 	// On a client.
-	handle int // -1 for none
+	handle int    // -1 for none
+	batch  uint64 // the last that had its values
 	costs  []int64
 	loaded []byte // a load-time object's values at the end of loading
 }

@@ -47,13 +47,18 @@ func (m *mirror) ref(r *bitio.Reader) netid.ID {
 }
 
 func (m *mirror) onUpdate(caller *rpc3.Caller, data []byte) {
-	if !m.isServer(caller) {
-		return // it may have overtaken the welcome
+	if m.isServer(caller) { // it is no error if not: it may have overtaken the welcome
+		m.takeUpdate(data)
 	}
+}
+
+func (m *mirror) takeUpdate(data []byte) {
 	if len(data) > maxUpdate {
 		m.fail(errors.New("an update is larger than a datagram"))
 		return
 	}
+	m.world.counts.Updates++
+	m.world.counts.UpdateBytes += uint64(len(data))
 	r := bitio.NewReader(data)
 	number := r.Varint()
 	m.readClock(&r)
@@ -111,12 +116,32 @@ func (m *mirror) apply(r *bitio.Reader, o *object, news bool) {
 			err = m.store(o, i, news)
 		}
 	}
-	if refs {
-		m.world.track(o)
+	if refs && err == nil {
+		err = m.track(o)
 	}
-	if err != nil {
-		r.Fail(err)
+	r.Fail(err)
+}
+
+// workFactor times Config.MaxMemory bounds what is decoded between two Ticks. A
+// small change to a large collection has it built anew, which a server could
+// otherwise ask for until the client hangs.
+const workFactor = 8
+
+func (m *mirror) spend(bytes int64) error {
+	if m.work += bytes; m.work/workFactor > m.world.cfg.MaxMemory {
+		return fmt.Errorf("the server sent more than %d times Config.MaxMemory to decode between two Ticks", workFactor)
 	}
+	return nil
+}
+
+// track is [World.track], which goes through all of an object's collections.
+func (m *mirror) track(o *object) error {
+	m.world.track(o)
+	var bytes int64
+	for _, cost := range o.costs {
+		bytes += cost
+	}
+	return m.spend(bytes)
 }
 
 // hold accounts for memory that the server makes the client take.
@@ -136,7 +161,8 @@ func (m *mirror) store(o *object, i int, news bool) error {
 		o.costs[i] += bytes
 		return m.hold(bytes)
 	}
-	if err := charge(o.shadow.Cost(i) - o.costs[i]); err != nil || o.value == nil {
+	cost := o.shadow.Cost(i)
+	if err := errors.Join(charge(cost-o.costs[i]), m.spend(cost)); err != nil || o.value == nil {
 		return err
 	}
 	def, v, decoder := &o.typ.Fields[i], o.shadow.Value(i), m.world.decoder
@@ -152,5 +178,6 @@ func (m *mirror) store(o *object, i int, news bool) error {
 	if def.Notifies && (def.Always && news || !shape.Equal(old, v)) {
 		m.events = append(m.events, event{kind: notified, node: o.node, object: o, field: i, old: old})
 	}
-	return charge(decoder.Allocated - m.held)
+	opaque := decoder.Allocated - m.held
+	return errors.Join(charge(opaque), m.spend(opaque))
 }

@@ -58,6 +58,9 @@ func (s *server) checkConditions() {
 
 // passes reports whether n is relevant to the client, leaving its parent aside.
 func (f *feed) passes(n *Node) bool {
+	if n.kind == LoadTimeNode && n.load == nil {
+		return false // it is still being loaded
+	}
 	if n.owner != f.client && (n.ownerOnly || n.onGrid && !f.server.grid.Near(f.slot, n.slot)) {
 		return false
 	}

@@ -46,7 +46,7 @@ func (m *mirror) reload() error {
 // and what changes is notified.
 func (m *mirror) restore(o *object, joining bool) error {
 	events := len(m.events)
-	o.shadow, o.costs = o.newShadow(), nil
+	o.shadow, o.costs, o.batch, m.work = o.newShadow(), nil, 0, 0
 	r := bitio.NewReader(o.loaded)
 	m.update.Read(&r, o.typ.Type, loadVersion, m.readRef)
 	if r.Err() == nil {

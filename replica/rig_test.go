@@ -93,7 +93,7 @@ func (r *rig) client(m *machine) *replica.Client { return r.server.Client(m.remo
 
 // A rig is a server and its clients on a simulated network, stepped by hand.
 type rig struct {
-	t       *testing.T
+	t       testing.TB
 	net     *netsim.Network
 	server  *machine
 	clients []*machine
@@ -113,7 +113,7 @@ func play(t *testing.T, link netsim.Link, setUp func(*replica.World), test func(
 	})
 }
 
-func newRig(t *testing.T, seed uint64, link netsim.Link, setUp func(*replica.World)) *rig {
+func newRig(t testing.TB, seed uint64, link netsim.Link, setUp func(*replica.World)) *rig {
 	r := &rig{t: t, net: netsim.New(seed, link), setUp: setUp}
 	t.Cleanup(func() { r.net.SetLink(cleanLink) })
 	r.server = r.machine()
@@ -123,7 +123,7 @@ func newRig(t *testing.T, seed uint64, link netsim.Link, setUp func(*replica.Wor
 // machine returns one with an RPC and a peer, and no world yet.
 func (r *rig) machine() *machine {
 	r.hosts++
-	m := &machine{host: fmt.Sprint("10.0.0.", r.hosts)}
+	m := &machine{host: fmt.Sprintf("10.0.%d.%d", r.hosts/250, r.hosts%250)}
 	m.rpc = rpc3.New(rpc3.Config{Polled: true, Logger: slog.New(slog.NewTextHandler(m, nil))})
 	m.rpc.OnError(func(_ *peer.Conn, err error) { m.errors = append(m.errors, err) })
 	socket, err := r.net.Listen(m.host + ":7777")
@@ -156,9 +156,9 @@ func (r *rig) dial(m *machine) *machine {
 	m.conn, err = r.dialContext(r.t.Context(), m)
 	require.NoError(r.t, err)
 	for m.remote = nil; m.remote == nil; time.Sleep(time.Millisecond) {
-		for _, conn := range r.server.rpc.Conns() {
-			if conn.RemoteAddr().String() == m.host+":7777" && conn.Context().Err() == nil {
-				m.remote = conn
+		if conns := r.server.rpc.Conns(); len(conns) > 0 {
+			if last := conns[len(conns)-1]; last.RemoteAddr().String() == m.host+":7777" && last.Context().Err() == nil {
+				m.remote = last
 			}
 		}
 	}
@@ -193,7 +193,9 @@ func (r *rig) turn(m *machine) {
 func (r *rig) step() {
 	r.turn(r.server)
 	time.Sleep(frame)
-	synctest.Wait()
+	if _, virtual := r.t.(*testing.T); virtual {
+		synctest.Wait()
+	}
 	for _, m := range r.clients {
 		r.turn(m)
 	}

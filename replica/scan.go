@@ -1,9 +1,12 @@
 package replica
 
-import "github.com/farcall/farcall/replica/internal/shadow"
+import (
+	"bytes"
 
-// A pace says when Tick scans an object. It repeats what the object's node
-// knows, so that scanning a busy world touches no node.
+	"github.com/farcall/farcall/replica/internal/shadow"
+)
+
+// A pace says when Tick scans an object.
 type pace uint8
 
 const (
@@ -11,6 +14,14 @@ const (
 	whenDue
 	once
 )
+
+// An awake object is one that Tick looks at. If it is scanned in every Tick and
+// can be compared in one piece, that is done from here: finding such an object
+// unchanged touches nothing but its own memory and the copy.
+type awake struct {
+	live, copied []byte // nil if the object must be asked
+	object       *object
+}
 
 // A watcher is a client that has an object.
 type watcher struct {
@@ -21,31 +32,44 @@ type watcher struct {
 // wake has the next Tick scan n, and later ones unless it is dormant.
 func (s *server) wake(n *Node) {
 	for _, o := range n.objects {
-		o.pace = once
-		if !o.listed {
-			o.listed, s.awake = true, append(s.awake, o)
+		if o.pace = once; o.listed {
+			s.awake[o.place].live = nil
+		} else {
+			o.listed, o.place, s.awake = true, len(s.awake), append(s.awake, awake{object: o})
 		}
 	}
 }
 
+// unlist stops Tick from looking at o, and puts the last awake object in its place.
+func (s *server) unlist(o *object) {
+	if !o.listed {
+		return
+	}
+	last := len(s.awake) - 1
+	s.awake[o.place] = s.awake[last]
+	s.awake[o.place].object.place = o.place
+	s.awake[last], s.awake, o.listed = awake{}, s.awake[:last], false
+}
+
 func (s *server) scanAwake() {
-	kept := 0
-	for i, o := range s.awake {
-		if o.gone {
-			continue
-		}
-		if o.pace == everyTick || s.isDue(o) {
-			s.scanObject(o)
-		}
-		if o.listed {
-			if kept != i {
-				s.awake[kept] = o
+	for i := 0; i < len(s.awake); i++ {
+		a := &s.awake[i]
+		switch o := a.object; {
+		case a.live != nil:
+			if !bytes.Equal(a.live, a.copied) {
+				s.scanObject(o)
 			}
-			kept++
+		case o.pace == everyTick:
+			s.scanObject(o)
+		case s.isDue(o):
+			if s.scanObject(o); o.node.dormant {
+				s.unlist(o)
+				i--
+			} else if o.pace == everyTick {
+				a.live, a.copied = o.shadow.Flat()
+			}
 		}
 	}
-	clear(s.awake[kept:])
-	s.awake = s.awake[:kept]
 }
 
 // isDue reports whether o is to be scanned now, and settles its pace.
@@ -61,7 +85,7 @@ func (s *server) isDue(o *object) bool {
 		}
 		n.dueAt, n.scanned = s.version, true
 	}
-	if o.pace, o.listed = everyTick, !n.dormant; n.interval > 0 {
+	if o.pace = everyTick; n.interval > 0 {
 		o.pace = whenDue
 	}
 	return true

@@ -32,7 +32,7 @@ type server struct {
 
 	nodes       slots[Node]
 	grid        *grid.Grid
-	awake       []*object // what Tick scans
+	awake       []awake   // what Tick scans
 	polled      []*Node   // those with a predicate
 	unreviewed  []*Node   // those whose relevance or state Tick must look at
 	conditional []*object // those with a custom condition
@@ -212,6 +212,9 @@ func (s *server) despawn(nodes []*Node) {
 				f.awaited.Remove(n.slot)
 			}
 		}
+		for _, o := range n.objects {
+			s.unlist(o)
+		}
 		s.grid.Remove(n.slot)
 		s.nodes.remove(n.slot)
 	}
@@ -243,9 +246,14 @@ func (s *server) step() {
 
 func (s *server) send() {
 	s.shared.Reset()
+	counts := &s.world.counts
+	counts.Clients = 0
 	for _, f := range s.feeds.list {
 		if f != nil && f.state == streaming {
-			f.step()
+			counts.Clients++
+			if f.step(); f.overBudget || len(f.arrivals) > 0 {
+				counts.OverBudget++
+			}
 		}
 	}
 	// What was too large for an update goes in a second batch.

@@ -53,8 +53,8 @@ type FieldState struct {
 	// Value is as a client would get it: nil, a bool, int64, uint64, float64 or
 	// string, a netid.ID for a pointer to an object, a []any for a slice or array,
 	// or a map[string]any for a struct or map. A type with its own marshaler is
-	// what the codec decodes into an any. On an observer, a field that it may not
-	// see is nil.
+	// what the codec decodes into an any. It is nil for a field that an
+	// observer may not see, and once the snapshot has taken Config.MaxMemory.
 	Value       any
 	Explanation Explanation // for Query.Explain
 }
@@ -62,6 +62,7 @@ type FieldState struct {
 // Snapshot copies the world's nodes, without their Go types.
 func (w *World) Snapshot(q Query) Snapshot {
 	snapshot := Snapshot{Tick: w.ServerTick()}
+	w.decoder.Allocated = 0
 	for n := range w.nodes.all() {
 		if snapshot.Total >= q.Offset && (q.Limit <= 0 || len(snapshot.Nodes) < q.Limit) {
 			snapshot.Nodes = append(snapshot.Nodes, w.nodeState(n, q.Explain))

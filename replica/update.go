@@ -67,8 +67,8 @@ func (f *feed) step() {
 	spent := f.commit(false)
 	f.flush()
 	// A batch may be far larger than the budget, and must not stop all else from moving.
-	budget = max(budget-spent, min(budget/2, budget))
-	f.debt = min(max(f.sendUpdates(budget)-budget, 0), 2*maxUpdate)
+	spent += f.sendUpdates(max(budget-spent, budget/2))
+	f.debt = min(max(spent-budget, 0), 2*maxUpdate)
 }
 
 // allowance returns the bytes that this Tick may send, and the bytes of batches that may await confirmation.
@@ -87,7 +87,7 @@ func (f *feed) allowance() (budget, window int) {
 func (f *feed) sendUpdates(budget int) int {
 	s := f.server
 	if f.state != streaming || budget <= 0 {
-		f.overBudget = true
+		f.overBudget = !f.dirty.Empty()
 		return 0
 	}
 	s.personal.Reset()
@@ -221,6 +221,8 @@ func (f *feed) count(v *view) {
 func (f *feed) sendUpdate(w *bitio.Writer) int {
 	s := f.server
 	s.payload = w.Bytes()
+	s.world.counts.Updates++
+	s.world.counts.UpdateBytes += uint64(len(s.payload))
 	_ = f.loose.Call(callUpdate, s.payloadArgs...) // an update that cannot be queued is one more that was lost
 	return len(s.payload)
 }
@@ -237,6 +239,7 @@ func (f *feed) Applied(u *flight.Update) {
 
 // Lost implements [flight.Listener].
 func (f *feed) Lost(u *flight.Update) {
+	f.server.world.counts.UpdatesLost++
 	for _, handle := range u.Handles {
 		if v := &f.views[handle]; v.object != nil && v.sent == u.Version && v.base < v.sent {
 			v.sent = v.base

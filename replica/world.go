@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -78,6 +79,10 @@ type World struct {
 	decoder     *shape.Decoder
 	onSynced    []*func(*Client)
 	inspections chan func()
+
+	counts  Stats
+	statsMu sync.Mutex
+	stats   Stats // counts, as of the last Tick
 }
 
 func newWorld(r *rpc3.RPC, cfg Config) (*World, error) {
@@ -113,11 +118,13 @@ func (w *World) Tick() error {
 	if w.loading != nil {
 		return errors.New("replica: Tick was called inside Load")
 	}
+	start := time.Now()
 	if w.server != nil {
 		w.server.step()
 	} else {
 		w.mirror.step()
 	}
+	w.publishStats(time.Since(start))
 	for range len(w.inspections) {
 		(<-w.inspections)()
 	}

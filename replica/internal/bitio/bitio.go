@@ -121,12 +121,11 @@ func NewReader(buf []byte) Reader { return Reader{buf: buf, end: len(buf) * 8} }
 // Err returns the first failure.
 func (r *Reader) Err() error { return r.err }
 
-// Fail records err, unless a failure came before it, and ends the input.
+// Fail ends the input with err, unless that is nil or a failure came before it.
 func (r *Reader) Fail(err error) {
-	if r.err == nil {
-		r.err = err
+	if err != nil && r.err == nil {
+		r.err, r.pos = err, r.end
 	}
-	r.pos = r.end
 }
 
 // Left returns the number of unread bits.

@@ -72,6 +72,16 @@ func New(t *schema.Type, value reflect.Value) Object {
 // Value returns field i of the struct.
 func (o *Object) Value(i int) reflect.Value { return o.value.FieldByIndex(o.Type.Fields[i].Index) }
 
+// Flat returns the struct's replicated memory and the copy that scans keep of
+// it, until Touch. While they are equal a scan would find nothing. They are nil
+// if there is more than that to compare.
+func (o *Object) Flat() (live, copied []byte) {
+	if len(o.Type.Spans) != 1 || len(o.Type.Deep) > 0 {
+		return nil, nil
+	}
+	return o.live[o.Type.Spans[0].From:o.Type.Spans[0].To], o.copied
+}
+
 // ChangedAt returns the version at which field i last changed.
 func (o *Object) ChangedAt(i int) uint64 { return o.fields[i].at }
 

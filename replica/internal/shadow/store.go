@@ -99,7 +99,6 @@ func (p *parts) storeMap(d *shape.Decoder, def *schema.Field, v reflect.Value) e
 // Plain unpacks field i as [shape.Decoder.Plain] does. It is nil if the field has no value.
 func (o *Object) Plain(d *shape.Decoder, i int, present func(netid.ID) bool) any {
 	def, f := &o.Type.Fields[i], &o.fields[i]
-	d.Allocated = 0
 	plain := func(s *shape.Shape, packed *shape.Value) any {
 		d.Open(packed)
 		return d.Plain(s, present)

@@ -11,7 +11,10 @@ import (
 	"github.com/farcall/farcall/replica/internal/bitio"
 )
 
-var errRefs = errors.New("a value uses more references than it lists")
+var (
+	errRefs   = errors.New("a value uses more references than it lists")
+	errBudget = errors.New("it needs more memory than is allowed")
+)
 
 // Skip passes over one value, of which refs references are still unused, and
 // returns how many are unused after it.
@@ -75,9 +78,10 @@ func (s *Shape) readFloat(r *bitio.Reader) float64 {
 
 // A Decoder unpacks values. It is for one goroutine.
 type Decoder struct {
-	// Allocated grows by about the bytes that opaque values take in memory.
+	// Allocated grows by about the bytes that opaque and plain values take in memory.
 	Allocated int64
 
+	budget  int64
 	objects codec.Resolver
 	codec   codec.Decoder
 	r       bitio.Reader
@@ -86,14 +90,17 @@ type Decoder struct {
 }
 
 // NewDecoder returns a decoder that finds objects with the resolver, and whose
-// opaque values keep to limits. It refuses them once Allocated is above budget.
+// opaque values keep to limits. It fails once Allocated is above budget.
 func NewDecoder(objects codec.Resolver, limits codec.Limits, budget int64) *Decoder {
-	d := &Decoder{objects: objects}
-	d.codec = codec.Decoder{Limits: limits, Objects: &d.listed, Reserve: func(bytes int) bool {
-		d.Allocated += int64(bytes)
-		return d.Allocated <= budget
-	}}
+	d := &Decoder{objects: objects, budget: budget}
+	d.codec = codec.Decoder{Limits: limits, Objects: &d.listed}
 	return d
+}
+
+func (d *Decoder) charge(bytes int64) {
+	if d.Allocated += bytes; d.Allocated > d.budget {
+		d.r.Fail(errBudget)
+	}
 }
 
 // listed resolves the references of an opaque value, which count from 1.
@@ -194,13 +201,47 @@ func (d *Decoder) decodeOpaque(s *Shape, v reflect.Value, objects codec.Resolver
 	}
 	d.listed, d.refs = listed{d.refs[:n], objects}, d.refs[n:]
 	raw := d.r.Blob()
-	// The codec reports only what goes beyond its first 64 KiB.
-	d.Allocated += min(256*int64(len(raw)), 64<<10)
 	err := d.codec.Reset(raw)
 	if err == nil {
 		err = d.codec.DecodeValue(v)
 	}
-	if err != nil {
-		d.r.Fail(err)
+	if d.r.Fail(err); err == nil {
+		d.charge(int64(len(raw)) + footprint(v))
 	}
+}
+
+// footprint returns about the bytes that v, which was just decoded, points to,
+// apart from text and what a type's own unmarshaler made.
+func footprint(v reflect.Value) (bytes int64) {
+	t := v.Type()
+	if k := t.Kind(); k <= reflect.Complex128 || k == reflect.String || isRef(t) || Marshals(t) {
+		return 0
+	}
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if !v.IsNil() {
+			bytes = int64(v.Elem().Type().Size()) + footprint(v.Elem())
+		}
+	case reflect.Slice, reflect.Array:
+		if t.Kind() == reflect.Slice {
+			bytes = int64(v.Cap()) * int64(t.Elem().Size())
+		}
+		for i := 0; t.Elem().Kind() > reflect.Complex128 && i < v.Len(); i++ {
+			bytes += footprint(v.Index(i))
+		}
+	case reflect.Map:
+		if !v.IsNil() {
+			bytes = 48 + int64(max(8, 2*v.Len()))*int64(t.Key().Size()+t.Elem().Size())
+		}
+		for key, value := range v.Seq2() {
+			bytes += footprint(key) + footprint(value)
+		}
+	case reflect.Struct:
+		for f, member := range v.Fields() {
+			if Travels(f) {
+				bytes += footprint(member)
+			}
+		}
+	}
+	return bytes
 }

@@ -7,11 +7,17 @@ import (
 	"github.com/farcall/farcall/netid"
 )
 
+// plainCost is about the memory that a boxed value takes.
+const plainCost = 40
+
 // Plain unpacks the next value with no Go type to guide it, as nil, a bool,
 // int64, uint64, float64, string, netid.ID, []any or map[string]any, or what
 // else the codec makes of an opaque value. Only objects for which present is
-// true appear as their ID; the others are nil.
+// true appear as their ID; the others are nil. So is all after a failure.
 func (d *Decoder) Plain(s *Shape, present func(netid.ID) bool) any {
+	if d.charge(plainCost); d.Err() != nil {
+		return nil
+	}
 	switch s.Kind {
 	case Bool:
 		return d.r.Bool()
@@ -35,6 +41,7 @@ func (d *Decoder) Plain(s *Shape, present func(netid.ID) bool) any {
 		}
 		return list
 	case Struct:
+		d.charge(8 * plainCost)
 		members := make(map[string]any, len(s.Members))
 		for i := range s.Members {
 			members[s.Members[i].Name] = d.Plain(&s.Members[i], present)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -60,12 +61,8 @@ var (
 
 // Marshals reports whether t has its own encoding.
 func Marshals(t reflect.Type) bool {
-	for _, m := range marshalers {
-		if reflect.PointerTo(t).Implements(m) {
-			return true
-		}
-	}
-	return false
+	pointer := reflect.PointerTo(t)
+	return pointer.NumMethod() > 0 && slices.ContainsFunc(marshalers, pointer.Implements)
 }
 
 // Of returns the shape of t, a type that the codec takes. Floats are packed as
