@@ -32,7 +32,7 @@ func TestArgumentsAndResultsAreJSON(t *testing.T) {
 		When time.Time
 		Tags map[int]string
 	}
-	s.MustRegister("Order", func(o order) string { return fmt.Sprint(o.Data, o.When.Unix(), o.Tags) })
+	s.MustRegister("Order", func(o order) string { return fmt.Sprintf("%d %d %v", o.Data, o.When.Unix(), o.Tags) })
 	s.MustRegister("Echo", func(v any) any { return v })
 	s.MustRegister("Double", func(n *big.Int) *big.Int { return n.Lsh(n, 1) })
 	s.MustRegister("Nothing", func() {})
@@ -120,10 +120,11 @@ func TestListShowsSignaturesOnceTheServerOptsIn(t *testing.T) {
 Door.Knock(int) string  on *main.door
 farcall.Functions() []rpc3.Signature
 `, succeeds(t, "list", s.addr))
-	assert.Equal(t, `{"name":"Add","params":["int64","int64"],"result":"int64"}
-{"name":"Door.Knock","receiver":"*main.door","params":["int"],"result":"string"}
-{"name":"farcall.Functions","params":[],"result":"[]rpc3.Signature"}
-`, succeeds(t, "list", s.addr, "--json"))
+	assert.Equal(t, []string{
+		`{"name":"Add","params":["int64","int64"],"result":"int64"}`,
+		`{"name":"Door.Knock","receiver":"*main.door","params":["int"],"result":"string"}`,
+		`{"name":"farcall.Functions","params":[],"result":"[]rpc3.Signature"}`,
+	}, strings.Fields(succeeds(t, "list", s.addr, "--json")))
 
 	s.Unregister(rpc3.ListFunctions)
 	s.MustRegister(rpc3.ListFunctions, func() []rpc3.Signature { return []rpc3.Signature{{Name: hostile}} })

@@ -25,7 +25,7 @@ func TestEveryCommandHasHelp(t *testing.T) {
 func TestTheManualHasEveryFlagAndExitCode(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/cli.md")
 	require.NoError(t, err)
-	has := func(text string) { assert.True(t, strings.Contains(string(manual), text), "the manual lacks %s", text) }
+	has := func(text string) { assert.Contains(t, string(manual), text) }
 	for _, c := range commands {
 		has("\n## " + c.name + "\n")
 		flags, _ := c.flags(new(env))
@@ -41,6 +41,7 @@ func TestMistakesInTheCommandLineAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		`there is no command "cal"`:   {"cal", "list"},
 		`there is no command "magic"`: {"help", "magic"},
+		"NAME is empty":               {"call", s.addr, ""},
 		"call needs NAME":             {"call", s.addr},
 		`"extra" is one too many`:     {"list", s.addr, "extra"},
 		"there is no flag --nope":     {"list", "--nope", s.addr},

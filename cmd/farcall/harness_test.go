@@ -34,7 +34,7 @@ func serve(t *testing.T, calls rpc3.Config, cfg peer.Config) *server {
 	p, err := peer.Listen("127.0.0.1:0", rpc, cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, p.Close()) })
-	return &server{rpc, p, p.Addr().String(), p.Addr().String() + "#" + p.Fingerprint()}
+	return &server{rpc, p, p.Addr().String(), p.DialAddr()}
 }
 
 func newServer(t *testing.T) *server { return serve(t, rpc3.Config{}, peer.Config{}) }

@@ -58,7 +58,9 @@ func newRequest(flags *flag.FlagSet) *request {
 
 // parse takes NAME and the ARGs.
 func (r *request) parse(stdin io.Reader, words []string) error {
-	r.name = words[0]
+	if r.name = words[0]; r.name == "" {
+		return usagef("NAME is empty")
+	}
 	for i, word := range words[1:] {
 		raw, err := parseArgument(stdin, word)
 		if err != nil {

@@ -43,7 +43,7 @@ func serve(ctx context.Context, addr string) error {
 	if err := server.SetStatus([]byte("chat")); err != nil { // for "farcall ping"
 		return errors.Join(err, server.Close())
 	}
-	show("Join with: go run ./examples/chat join '%s#%s' NAME", server.Addr(), server.Fingerprint())
+	show("Join with: go run ./examples/chat join '%s' NAME", server.DialAddr())
 
 	<-ctx.Done()
 	grace, cancel := context.WithTimeout(context.Background(), 5*time.Second)

@@ -25,8 +25,8 @@ func main() {
 	server := listen()
 	defer server.Close()
 
-	// The fingerprint makes sure that the client reaches this very server.
-	call(server.Addr().String() + "#" + server.Fingerprint())
+	// The address ends in a fingerprint, so the client reaches only this server.
+	call(server.DialAddr())
 }
 
 func listen() *peer.Peer {

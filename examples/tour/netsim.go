@@ -27,7 +27,7 @@ func simulation() {
 	socket := must(network.Listen("[fd00::2]:5000"))
 	dialler := must(peer.New(socket, client, cfg))
 	defer dialler.Close()
-	conn := must(dialler.Dial(ctx, pinned(listener)))
+	conn := must(dialler.Dial(ctx, listener.DialAddr()))
 	toServer := client.To(conn)
 
 	network.SetLink(netsim.Link{

@@ -26,7 +26,7 @@ func connect(server, client *rpc3.RPC) *pair {
 	p := &pair{server: server, client: client}
 	p.listener = must(peer.Listen("127.0.0.1:0", server, peer.Config{}))
 	p.dialler = must(peer.Client(client, peer.Config{}))
-	p.conn = must(p.dialler.Dial(ctx, pinned(p.listener)))
+	p.conn = must(p.dialler.Dial(ctx, p.listener.DialAddr()))
 	p.toServer = client.To(p.conn)
 	return p
 }
@@ -34,11 +34,6 @@ func connect(server, client *rpc3.RPC) *pair {
 func (p *pair) close() {
 	check(p.dialler.Close())
 	check(p.listener.Close())
-}
-
-// pinned returns the address that reaches this listener and no impostor.
-func pinned(listener *peer.Peer) string {
-	return listener.Addr().String() + "#" + listener.Fingerprint()
 }
 
 // run calls a function, and waits until it has run.

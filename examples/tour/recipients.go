@@ -26,7 +26,7 @@ func recipients() {
 	for _, name := range []string{"ada", "bob", "eve"} {
 		client := must(peer.Client(named(name), peer.Config{}))
 		defer client.Close()
-		must(client.Dial(ctx, pinned(listener)))
+		must(client.Dial(ctx, listener.DialAddr()))
 		conns[name] = <-accepted
 	}
 

@@ -30,7 +30,7 @@ func trust() {
 	server, other := listen(peer.Config{}), listen(peer.Config{})
 	defer server.Close()
 	defer other.Close()
-	fmt.Println("pinned:", dial(peer.Config{}, pinned(server)))
+	fmt.Println("pinned:", dial(peer.Config{}, server.DialAddr()))
 	fmt.Println("not pinned:", dial(peer.Config{}, server.Addr().String()))
 	err := dial(peer.Config{}, other.Addr().String()+"#"+server.Fingerprint())
 	fmt.Println("an impostor is caught:", errors.Is(err, peer.ErrWrongFingerprint))
@@ -55,10 +55,10 @@ func trust() {
 	// The listener decides who comes in.
 	club := listen(peer.Config{Admit: peer.Password("sesame"), Version: "1.2"})
 	defer club.Close()
-	fmt.Println("right password:", dial(peer.Config{Version: "1.2"}, pinned(club), peer.Credentials("sesame")))
-	err = dial(peer.Config{Version: "1.2"}, pinned(club), peer.Credentials("barley"))
+	fmt.Println("right password:", dial(peer.Config{Version: "1.2"}, club.DialAddr(), peer.Credentials("sesame")))
+	err = dial(peer.Config{Version: "1.2"}, club.DialAddr(), peer.Credentials("barley"))
 	fmt.Println("wrong password refused:", errors.Is(err, peer.ErrBadCredentials))
-	err = dial(peer.Config{Version: "1.1"}, pinned(club), peer.Credentials("sesame"))
+	err = dial(peer.Config{Version: "1.1"}, club.DialAddr(), peer.Credentials("sesame"))
 	fmt.Println("old version refused:", errors.Is(err, peer.ErrWrongVersion))
 }
 

@@ -61,7 +61,7 @@ func (g *game) play(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	if _, err := client.Dial(ctx, listener.Addr().String()+"#"+listener.Fingerprint()); err != nil {
+	if _, err := client.Dial(ctx, listener.DialAddr()); err != nil {
 		return err
 	}
 

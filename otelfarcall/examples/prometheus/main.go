@@ -29,16 +29,14 @@ func main() {
 	duration := flag.Duration("duration", 10*time.Minute, "how long to run")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, *duration)
-	defer cancel()
-
 	listener, err := net.Listen("tcp", *addr)
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Printf("Metrics are at http://%s/metrics\n", listener.Addr())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	time.AfterFunc(*duration, stop)
 	if err := run(ctx, listener); err != nil {
 		log.Fatal(err)
 	}
