@@ -54,8 +54,8 @@ type Conn struct {
 	muted     bool        // the receiver has been told of the end
 	deaf      atomic.Bool // bundles are ignored
 
-	wake      chan struct{} // the writer
-	writing   sync.Mutex    // held by whoever feeds the lanes
+	pen       atomic.Int32
+	wake      chan struct{} // the teardown
 	lazyArmed atomic.Bool
 
 	ctx     context.Context
@@ -80,7 +80,7 @@ func (p *Peer) newConn(keys seal.Keys, localID, remoteID uint32, remote netip.Ad
 	} else {
 		c.helloParts, c.hello = &handshake.HelloParts{}, make(chan *handshake.Hello, 1)
 	}
-	c.writing.Lock() // until run
+	c.pen.Store(penTaken) // until start, so that nothing is sent ahead of the welcome
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.frames = frame.NewReceiver(c.sender, (*events)(c), p.cfg.MaxMessageSize)
 	var err error
@@ -136,7 +136,16 @@ func (c *Conn) establish(remote handshake.Terms, enrol func() error) error {
 
 func (c *Conn) start() {
 	c.lanes.Start()
-	c.peer.running.Go(c.run)
+	c.peer.running.Add(1)
+	c.peer.writers.Hold()
+	c.peer.writers.Go((*writer)(c))
+}
+
+// finish undoes start.
+func (c *Conn) finish() {
+	c.teardown()
+	c.peer.writers.Drop()
+	c.peer.running.Done()
 }
 
 // setRenewal needs the peer's lock held.

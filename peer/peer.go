@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/farcall/farcall/internal/workers"
 	"github.com/farcall/farcall/peer/internal/handshake"
 	"github.com/farcall/farcall/peer/internal/socket"
 )
@@ -40,6 +41,7 @@ type Peer struct {
 	pongs       *rate.Limiter
 	status      atomic.Pointer[[]byte]
 	budget      budget
+	writers     workers.Pool
 
 	// opening ends when the peer stops making connections.
 	opening     context.Context
@@ -125,6 +127,7 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 		waiters:   map[uint64]func(*handshake.Packet, netip.AddrPort){},
 		resetable: map[handshake.Token]*Conn{},
 	}
+	p.writers.Yield = true
 	p.opening, p.stopOpening = context.WithCancel(context.Background())
 	go p.serve()
 	return p, nil

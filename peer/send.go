@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"sync"
 	"time"
 
 	"github.com/farcall/farcall/peer/internal/frame"
@@ -36,10 +34,9 @@ func (c *Conn) Send(data []byte, d Delivery) error {
 	}
 	switch {
 	case d.Hold:
-	case d.Now && len(data) <= MaxDatagram && c.writing.TryLock():
-		more := c.hasEnded() || c.writeOnce()
-		if c.writing.Unlock(); more {
-			c.signal()
+	case d.Now && len(data) <= MaxDatagram && c.pen.CompareAndSwap(penFree, penTaken):
+		if c.writeOnce() || !c.pen.CompareAndSwap(penTaken, penFree) {
+			c.peer.writers.Go((*writer)(c))
 		}
 	case d.Priority < Medium || d.Control || queued >= link.MaxBundle:
 		c.signal()
@@ -90,56 +87,4 @@ func (c *Conn) Flush() {
 	if c.sender.Release() {
 		c.signal()
 	}
-}
-
-func (c *Conn) signal() { offer(c.wake, struct{}{}) }
-
-// run is the connection's writer, and in the end takes it apart.
-func (c *Conn) run() {
-	c.writing.Unlock() // held since newConn, so that nothing is sent ahead of the welcome
-	for !c.hasEnded() {
-		<-c.wake
-		// Whoever woke us usually has more to send. One yield lets that share the packet.
-		runtime.Gosched()
-		c.write()
-	}
-	c.write() // waits for a caller that is writing, of which there will be no more
-	c.teardown()
-}
-
-var outputs = sync.Pool{New: func() any {
-	out := new(frame.Output)
-	out.Reliable.Data = make([]byte, 0, link.MaxBundle)
-	out.Unreliable.Data = make([]byte, 0, link.MaxBundle)
-	return out
-}}
-
-// write moves messages into the lanes until it runs out of them, or of room.
-func (c *Conn) write() {
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	for c.writeOnce() {
-		continue
-	}
-}
-
-// writeOnce sends a bundle in each lane, and reports whether more may go now. It needs c.writing held.
-func (c *Conn) writeOnce() (more bool) {
-	if manner(c.manner.Load()) > gracefully || !c.sender.Ready() || !c.lanes.Room() {
-		return false
-	}
-	out, _ := outputs.Get().(*frame.Output)
-	defer outputs.Put(out)
-	c.sender.Fill(out, c.lanes.Settled(false))
-	if b := &out.Unreliable; len(b.Data) > 0 {
-		c.lanes.SendUnreliable(b.Data, b.Receipts)
-	}
-	if b := &out.Reliable; len(b.Data) > 0 {
-		c.lanes.SendReliable(b.Data, b.Receipts)
-	}
-	for _, receipt := range out.Lost {
-		receipt(false)
-	}
-	out.Lost, out.Reliable.Receipts, out.Unreliable.Receipts = nil, nil, nil
-	return out.More || out.Unsettled && c.lanes.Settled(true)
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/fifo"
+	"github.com/farcall/farcall/internal/workers"
 	"github.com/farcall/farcall/peer"
-	"github.com/farcall/farcall/rpc3/internal/workers"
 )
 
 const (

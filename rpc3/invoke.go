@@ -8,9 +8,9 @@ import (
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/workers"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/message"
-	"github.com/farcall/farcall/rpc3/internal/workers"
 )
 
 // Invoke calls a function on t's one recipient, and waits for its result. Use
@@ -199,7 +199,9 @@ func (q *request) exchange(ctx context.Context, sent func()) outcome {
 		defer w.timer.Stop()
 		expired = w.timer.C
 	}
-	q.call.ID = s.pending.add(w)
+	var alone bool
+	q.call.ID, alone = s.pending.add(w)
+	q.delivery.Now = alone && sent == nil // its caller is about to wait, so no more will follow
 	err := q.send(ctx)
 	queued := err == nil
 	if queued {
@@ -307,7 +309,7 @@ type pending struct {
 	waiters map[uint64]*waiter
 }
 
-func (p *pending) add(w *waiter) (id uint64) {
+func (p *pending) add(w *waiter) (id uint64, alone bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.waiters == nil {
@@ -315,7 +317,7 @@ func (p *pending) add(w *waiter) (id uint64) {
 	}
 	p.lastID++
 	p.waiters[p.lastID] = w
-	return p.lastID
+	return p.lastID, len(p.waiters) == 1
 }
 
 // take removes a request. Whoever takes another's must hand it an outcome.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/workers"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/message"
-	"github.com/farcall/farcall/rpc3/internal/workers"
 )
 
 // patience is what a call does when a send queue is full.

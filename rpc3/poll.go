@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/farcall/farcall/rpc3/internal/workers"
+	"github.com/farcall/farcall/internal/workers"
 )
 
 // Poll runs the calls, events, receipts and reply callbacks that were waiting

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/internal/workers"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/names"
-	"github.com/farcall/farcall/rpc3/internal/workers"
 )
 
 // Config holds an RPC's settings. The zero Config works, and a negative number

@@ -160,6 +160,7 @@ func (q *served) Run() {
 		ctx, q.cancel = context.WithDeadline(ctx, s.start.Add(q.deadline))
 	}
 	s.mu.Lock()
+	alone := s.requests.running == 1 && !s.rpc.cfg.Polled
 	wanted := !s.requests.wasCancelled(q.call.ID) && (s.ctx.Err() == nil || !s.discards())
 	if q.cancel != nil {
 		if s.requests.cancellable == nil {
@@ -181,7 +182,7 @@ func (q *served) Run() {
 	} else if failure := q.run(ctx, f, chain); failure != nil {
 		q.fail(failure.Code, failure.Message)
 	}
-	q.send()
+	q.send(alone)
 }
 
 // fail replaces the reply with a failure.
@@ -193,9 +194,10 @@ func (q *served) fail(code errors.Code, text string) {
 
 // send sends the reply and finishes, without blocking. A reply that has no room
 // keeps its request's place, and so holds back the next requests.
-func (q *served) send() {
-	s := q.session
-	err := s.conn.Send(q.reply.bytes, control)
+func (q *served) send(alone bool) {
+	s, d := q.session, control
+	d.Now = alone
+	err := s.conn.Send(q.reply.bytes, d)
 	if errors.Is(err, peer.ErrTooLarge) {
 		q.fail(errors.BadResult, err.Error())
 		err = s.conn.Send(q.reply.bytes, control)

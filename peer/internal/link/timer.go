@@ -8,7 +8,10 @@ import (
 // ErrSilent is what Events.Broken hears when the timeout has passed.
 var ErrSilent = errors.New("silence")
 
-const maxKeepAlive = time.Second
+const (
+	maxKeepAlive  = time.Second
+	postponeAfter = 10 * time.Millisecond
+)
 
 func (l *Link) keepAlive() time.Duration { return min(l.timeout/8, maxKeepAlive) }
 
@@ -49,12 +52,13 @@ func (l *Link) paceAt(now time.Duration) time.Duration {
 	return 0
 }
 
-// arm makes sure that the timer fires by the next deadline. It never postpones
-// it: most deadlines lapse, and a needless tick is cheaper than a reset per packet.
+// arm makes sure that the timer fires by the next deadline. Most deadlines
+// lapse. For a stream, a needless tick is cheaper than a reset per packet; for a
+// game's few packets a second, it is the other way round.
 func (l *Link) arm(now time.Duration) {
 	next := earliest(l.deadAt(), l.pingAt(), l.ackAt, l.lossAt, l.out.flushAt,
 		l.repeats.dueAt(), l.noticeAt(), l.paceAt(now), l.resendAt(now))
-	if l.timerAt == 0 || next < l.timerAt {
+	if l.timerAt == 0 || next < l.timerAt || next > l.timerAt+postponeAfter && l.timerAt > now+maxSackDelay {
 		l.timerAt = next
 		l.timer.Reset(next - now)
 	}
