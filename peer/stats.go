@@ -38,7 +38,7 @@ func (c *Conn) Stats() Stats {
 		PacketsSent: l.PacketsSent, PacketsReceived: l.PacketsReceived, PacketsLost: l.PacketsLost,
 		Resends: l.Resends, Repeats: l.Repeats,
 		Expired: queued.Expired, Shed: c.frames.Shed(),
-		SendQueue: queued.Channels + queued.Control, InFlight: l.InFlight, ReceiveQueue: c.frames.Held(),
+		SendQueue: queued.Channels + queued.Control, InFlight: max(l.InFlight, c.lanes.Unacknowledged()), ReceiveQueue: c.frames.Held(),
 	}
 }
 

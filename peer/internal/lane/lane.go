@@ -188,6 +188,10 @@ func (l *Lanes) acknowledged(through uint32) {
 	}
 }
 
+// Unacknowledged returns the bytes that SCTP holds, lost ones included. It is
+// safe for concurrent use once Connect has returned.
+func (l *Lanes) Unacknowledged() int { return int(l.stream.BufferedAmount()) }
+
 // Progress returns a number that changes whenever more reliable bundles have arrived.
 func (l *Lanes) Progress() uint32 {
 	l.mu.Lock()

@@ -39,7 +39,7 @@ func (c *clock) sample(remoteMicros int64, rtt time.Duration, measured bool) {
 	if c.measured && !measured {
 		return
 	}
-	offset := time.UnixMicro(remoteMicros).Add(rtt / 2).Sub(time.Now())
+	offset := time.Until(time.UnixMicro(remoteMicros).Add(rtt / 2))
 	c.bestRTT += clockAging
 	stepped := (offset - c.offset).Abs() > rtt+c.bestRTT // no delay explains it: a clock was set
 	if !c.measured || rtt <= c.bestRTT || stepped {
