@@ -1,0 +1,107 @@
+package farcalltest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/replica"
+	"github.com/farcall/farcall/rpc3"
+)
+
+const stepInterval = 20 * time.Millisecond
+
+// A Game is a [Cluster] with a replicated world on each machine. It moves in
+// steps of 20 ms: every machine polls, Simulate runs, and every world ticks. An
+// error from Tick fails the test. Its methods are for the test's own goroutine.
+type Game struct {
+	Cluster *Cluster
+	Server  *replica.World
+	// Clients has the world of each of Cluster.Clients. Add to both with [Game.Join].
+	Clients []*replica.World
+	// Simulate, if set, is the game's own part of each step.
+	Simulate func()
+
+	t         testing.TB
+	client    NodeConfig
+	newClient func(*rpc3.RPC) (*replica.World, error)
+	left      map[int]bool
+}
+
+// NewGame is like [New], and makes every RPC Polled. server and client make a
+// machine's world and register its types, as the program does, before it has a
+// connection. No step has run when NewGame returns.
+func NewGame(t testing.TB, clients int, cfg Config, server, client func(*rpc3.RPC) (*replica.World, error)) *Game {
+	t.Helper()
+	g := &Game{t: t, client: cfg.Client, newClient: client, left: map[int]bool{}}
+	cfg.Server = g.withWorld(cfg.Server, server, &g.Server)
+	g.Cluster = New(t, 0, cfg)
+	for range clients {
+		g.Join()
+	}
+	return g
+}
+
+// withWorld returns cfg for a machine whose world newWorld makes, into *world.
+func (g *Game) withWorld(cfg NodeConfig, newWorld func(*rpc3.RPC) (*replica.World, error), world **replica.World) NodeConfig {
+	setup := cfg.Setup
+	cfg.RPC.Polled = true
+	cfg.Setup = func(r *rpc3.RPC) {
+		g.t.Helper()
+		var err error
+		if *world, err = newWorld(r); err != nil {
+			g.t.Fatalf("farcalltest: %v", err)
+		}
+		if setup != nil {
+			setup(r)
+		}
+	}
+	return cfg
+}
+
+// Join connects one more client, appends its world to [Game.Clients], and
+// returns it. The game stands still while the client dials.
+func (g *Game) Join() *replica.World {
+	g.t.Helper()
+	var world *replica.World
+	g.Cluster.AddClient(g.withWorld(g.client, g.newClient, &world))
+	g.Clients = append(g.Clients, world)
+	return world
+}
+
+// Leave closes the connection of Clients[i], if it is still open, and excuses
+// that client from [Game.Settle]. It keeps its place in Clients.
+func (g *Game) Leave(i int) {
+	g.t.Helper()
+	g.left[i] = true
+	if err := g.Cluster.Clients[i].Conn.Close(); err != nil {
+		g.t.Fatalf("farcalltest: %v", err)
+	}
+}
+
+// Run steps the game until d has passed, and at least once.
+func (g *Game) Run(d time.Duration) {
+	g.t.Helper()
+	end := time.Now().Add(d)
+	for g.step(); time.Now().Before(end); {
+		g.step()
+	}
+}
+
+// step returns how much the polls ran.
+func (g *Game) step() int {
+	g.t.Helper()
+	time.Sleep(stepInterval)
+	ran := g.Cluster.Poll()
+	if g.Simulate != nil {
+		g.Simulate()
+	}
+	err := g.Server.Tick()
+	for _, client := range g.Clients {
+		err = errors.Join(err, client.Tick())
+	}
+	if err != nil {
+		g.t.Fatalf("farcalltest: %v", err)
+	}
+	return ran
+}
