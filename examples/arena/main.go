@@ -1,0 +1,70 @@
+// Arena is a shooter to play in a terminal, against bots and other people.
+//
+//	go run ./examples/arena server [-addr 127.0.0.1:7777] [-inspect 6060]
+//	go run ./examples/arena bots [-n 4] [-for 10m] ADDR#FINGERPRINT
+//	go run ./examples/arena play [-name NAME] ADDR#FINGERPRINT
+//
+// The server prints the other two commands, and the address of its inspector.
+// Give it -addr :7777 for other machines to join.
+//
+// Read game.go first: it has all that is replicated. rules.go is the server's
+// simulation, which assigns to those fields, and draw.go reads them on a client.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const usage = `usage: arena server [-addr 127.0.0.1:7777] [-inspect 6060]
+       arena bots [-n 4] [-for 10m] ADDR#FINGERPRINT
+       arena play [-name NAME] ADDR#FINGERPRINT`
+
+func main() {
+	// These signals end a command by returning, so that play restores the terminal.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+
+	if len(os.Args) < 2 {
+		exitWithUsage()
+	}
+	flags := flag.NewFlagSet("arena "+os.Args[1], flag.ExitOnError)
+	parse := func(operands int) {
+		if flags.Parse(os.Args[2:]) != nil || flags.NArg() != operands {
+			exitWithUsage()
+		}
+	}
+	var err error
+	switch os.Args[1] {
+	case "server":
+		addr := flags.String("addr", "127.0.0.1:7777", "the UDP `address` to listen on")
+		port := flags.Int("inspect", 6060, "the inspector's `port` on 127.0.0.1; 0 picks a free one")
+		parse(0)
+		err = serve(ctx, *addr, *port)
+	case "bots":
+		count := flags.Int("n", 4, "how many bots")
+		length := flags.Duration("for", 10*time.Minute, "how long they play")
+		parse(1)
+		err = runBots(ctx, flags.Arg(0), *count, *length)
+	case "play":
+		name := flags.String("name", "player", "what others call you")
+		parse(1)
+		err = play(ctx, os.Stdin, os.Stdout, flags.Arg(0), *name)
+	default:
+		exitWithUsage()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "arena:", plain(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func exitWithUsage() {
+	fmt.Fprintln(os.Stderr, usage)
+	os.Exit(2)
+}
