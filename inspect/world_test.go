@@ -1,0 +1,184 @@
+package inspect
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica"
+)
+
+// drawing draws a tree of crates, with brackets around those that do not match.
+func drawing(view nodesView) string {
+	return strings.Join(column(view.Rows, func(row treeRow) string {
+		label := strings.Trim(strings.TrimPrefix(row.Summary, "Label: "), `"`)
+		if row.Context {
+			label = "(" + label + ")"
+		}
+		return strings.Repeat("-", row.Depth) + label
+	}), " ")
+}
+
+func TestTheTreeIsNestedFilteredSortedAndCollapsed(t *testing.T) {
+	simulate(t, nil, func(t *testing.T, r *rig) {
+		wheel := r.spawn(&crate{Label: "wheel"})
+		car := r.spawn(&crate{Label: "car"})
+		r.spawn(&crate{Label: "tree"})
+		r.spawn(&crate{Label: "seat"}, replica.ChildOf(car))
+		r.spawn(&crate{Label: "nut"}, replica.ChildOf(wheel))
+		require.NoError(t, wheel.SetParent(car))
+		for query, want := range map[string]string{
+			"":           "car -wheel --nut -seat tree",
+			"sort=-age":  "tree car -seat -wheel --nut",
+			"filter=NUT": "(car) -(wheel) --nut",
+			"filter=elk": "",
+			fmt.Sprint("collapsed=", wheel.Head().NetworkID()): "car -wheel -seat tree",
+		} {
+			assert.Equal(t, want, drawing(ask[nodesView](r, "view=nodes&"+query)), query)
+		}
+	})
+}
+
+func TestParentsThatFormACycleAreStillListed(t *testing.T) {
+	a, b := &node{ID: 1, Parent: 2, Summary: "a", age: 1}, &node{ID: 2, Parent: 1, Summary: "b"}
+	o := outline{nodes: []*node{b, a}, byID: map[netid.ID]*node{1: a, 2: b}}
+	assert.Equal(t, "b -a", drawing(nodesView{table: o.tree(query{}, nodeColumns["age"])}))
+}
+
+func TestANodeShowsItsValuesAndWhyAClientHasThem(t *testing.T) {
+	simulate(t, []string{"ada", "bob"}, func(t *testing.T, r *rig) {
+		ada, item := &player{Name: "ada", Ammo: math.MaxInt64, Speed: math.NaN()}, &crate{Label: "bag"}
+		ada.Target = ada
+		node := r.spawn(ada, replica.OwnedBy(r.Server.Client(r.conn(0))), replica.WithItems(item))
+		r.Settle()
+		detail := func(id netid.ID, client int) *nodeDetail {
+			return ask[nodesView](r, fmt.Sprintf("view=nodes&node=%d&conn=%d", id, r.conn(client).ID())).Selected
+		}
+		reasons := func(d *nodeDetail) []string {
+			return column(d.Objects[0].Fields, func(f fieldDetail) string { return f.Reason })
+		}
+
+		id := ada.NetworkID()
+		own := detail(id, 0)
+		assert.Equal(t, r.conn(0).ID(), own.OwnerConn)
+		assert.Equal(t, []string{`"ada"`, "9223372036854775807", "NaN", fmt.Sprint("#", id)},
+			column(own.Objects[0].Fields, func(f fieldDetail) string { return f.Value }))
+		assert.Equal(t, []ref{{id, "Player"}}, own.Objects[0].Fields[3].Refs)
+		assert.Equal(t, `"bag"`, own.Objects[1].Fields[0].Value)
+		assert.Equal(t, []string{"delivered", "delivered", "delivered", "delivered"}, reasons(own))
+		assert.Equal(t, []string{"delivered", "condition", "delivered", "delivered"}, reasons(detail(item.NetworkID(), 1)))
+
+		node.Despawn()
+		assert.True(t, detail(id, 0).Despawned)
+		r.Run(time.Second)
+		assert.Nil(t, detail(id, 0))
+	})
+}
+
+func TestAHugeNodeIsCutShort(t *testing.T) {
+	simulate(t, nil, func(t *testing.T, r *rig) {
+		items := make([]netid.Networked, maxFields)
+		for i := range items {
+			items[i] = &crate{Label: strings.Repeat("x", 5000)}
+		}
+		id := r.spawn(&crate{}, replica.WithItems(items...)).Head().NetworkID()
+		detail := ask[nodesView](r, fmt.Sprint("view=nodes&node=", id)).Selected
+		assert.True(t, detail.Truncated)
+		assert.Len(t, detail.Objects, maxFields)
+	})
+}
+
+func TestALargeWorldIsReadOverManyTicksWithoutMissingANode(t *testing.T) {
+	simulate(t, nil, func(t *testing.T, r *rig) {
+		const size = 50_000
+		var doomed []*replica.Node
+		var last *crate
+		for i := range size {
+			last = &crate{Label: "keep"}
+			node := r.spawn(last)
+			if node.SetDormant(true); i%10 == 0 {
+				last.Label, doomed = "doomed", append(doomed, node)
+			}
+		}
+		r.Run(0)
+		r.Simulate = func() { // moves every node behind them
+			for _, node := range doomed[:20] {
+				node.Despawn()
+			}
+			doomed = doomed[20:]
+		}
+		start := r.Server.Stats().Ticks
+		view := ask[nodesView](r, "view=nodes")
+		assert.True(t, view.Reading)
+		assert.Len(t, view.Rows, pageSize, "what has been read is shown meanwhile")
+		for view.Reading {
+			view = ask[nodesView](r, "view=nodes&filter=keep")
+		}
+		assert.Equal(t, size*9/10, view.Total)
+		assert.GreaterOrEqual(t, r.Server.Stats().Ticks-start, uint64(size*9/10/nodesPerTick))
+
+		detail := ask[nodesView](r, fmt.Sprint("view=nodes&node=", last.NetworkID())).Selected
+		require.Len(t, detail.Objects, 1, "it is found, far from where it was read")
+		assert.Equal(t, last.NetworkID(), detail.Objects[0].ID)
+	})
+}
+
+func TestAStalledLoopLeavesWhatWasLastSeen(t *testing.T) {
+	simulate(t, nil, func(t *testing.T, r *rig) {
+		box := &crate{Label: "old"}
+		r.spawn(box)
+		ask[nodesView](r, "view=nodes")
+		box.Label = "new"
+		time.Sleep(time.Second)
+
+		start := time.Now()
+		for range 20 {
+			view := decode[nodesView](t, get(r.handler, fmt.Sprint("view=nodes&node=", box.NetworkID())))
+			assert.True(t, view.Stalled)
+			assert.False(t, view.Selected.Despawned)
+			assert.Equal(t, "old", drawing(view))
+			assert.True(t, decode[replicationView](t, get(r.handler, "view=replication")).Stalled)
+		}
+		assert.Equal(t, tickWait, time.Since(start), "only the first request waits")
+
+		r.Run(time.Second)
+		view := ask[nodesView](r, "view=nodes")
+		assert.False(t, view.Stalled)
+		assert.Equal(t, "new", drawing(view))
+	})
+}
+
+func TestBytesAreCountedByTypeAndField(t *testing.T) {
+	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
+		p := &player{}
+		r.spawn(p)
+		r.Settle()
+		r.Simulate = func() { p.Speed += 0.1 }
+		ask[replicationView](r, "view=replication")
+		r.Run(3 * time.Second)
+
+		view := ask[replicationView](r, "view=replication&sort=-bytes")
+		assert.Equal(t, []string{"Player.", "Player.Speed", "Player.Ammo", "Player.Name", "Player.Target", "Crate.", "Crate.Label"},
+			column(view.Rows, func(row *trafficRow) string { return row.Type + "." + row.Field }))
+		assert.InEpsilon(t, 50*8, view.Rows[1].Rate, 0.1, "a float64 in each of 50 ticks")
+		assert.Equal(t, view.Bytes, view.Rows[1].Bytes)
+		assert.InDelta(t, 50, view.History.last().Ticks, 1)
+		assert.Len(t, ask[replicationView](r, "view=replication&filter=player.sp").Rows, 2)
+	})
+}
+
+func TestAClientsWorldCanBeInspected(t *testing.T) {
+	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
+		r.spawn(&crate{Label: "sent"})
+		r.Settle()
+		r.handler = Handler(r.Cluster.Clients[0].RPC, r.Clients[0])
+		assert.Equal(t, "sent", drawing(ask[nodesView](r, "view=nodes")))
+		assert.Empty(t, ask[replicationView](r, "view=replication").Rows)
+	})
+}
