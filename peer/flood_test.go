@@ -97,7 +97,7 @@ func TestUnverifiedAddressIsNeverSentMoreThanItSent(t *testing.T) {
 
 		rng := rand.New(rand.NewPCG(2, 2))
 		probes := noise(rng)
-		for _, packet := range seen.to(serverAddr) {
+		for _, packet := range seen.toServer() {
 			probes = append(probes, mutations(rng, packet.Data)...)
 		}
 		seen = w.capture()
@@ -139,7 +139,7 @@ func TestHandshakesThatNeverFinishKeepNobodyOutAndUseBoundedMemory(t *testing.T)
 			simulate(t, func(t *testing.T, w *world) {
 				seen := w.capture()
 				p := w.pair(peer.Config{MaxHandshakes: table}, peer.Config{})
-				opening, _ := handshake.Parse(seen.to(serverAddr)[1].Data)
+				opening, _ := handshake.Parse(seen.toServer()[1].Data)
 				require.True(t, opening.Opens())
 				var challenges atomic.Int64
 				w.SetTap(func(packet netsim.Packet) bool {

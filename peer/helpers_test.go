@@ -132,8 +132,8 @@ func (c *capture) all() []netsim.Packet {
 	return slices.Clone(c.packets)
 }
 
-func (c *capture) to(addr string) []netsim.Packet {
-	return slices.DeleteFunc(c.all(), func(p netsim.Packet) bool { return p.To != at(addr) })
+func (c *capture) toServer() []netsim.Packet {
+	return slices.DeleteFunc(c.all(), func(p netsim.Packet) bool { return p.To != at(serverAddr) })
 }
 
 func at(addr string) netip.AddrPort { return netip.MustParseAddrPort(addr) }

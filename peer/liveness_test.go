@@ -96,7 +96,7 @@ func TestStatsCountWhatTheNetworkSaw(t *testing.T) {
 		pass(500 * time.Millisecond)
 
 		var packets, bytes uint64
-		for _, packet := range seen.to(serverAddr) {
+		for _, packet := range seen.toServer() {
 			if packet.Data[0] == seal.Marker {
 				packets, bytes = packets+1, bytes+uint64(len(packet.Data))
 			}
@@ -252,7 +252,7 @@ func TestResetCannotBeForged(t *testing.T) {
 		const sibling = "10.0.0.1:7778"
 		w.node(sibling, cfg)
 		p.works()
-		sent := seen.to(serverAddr)
+		sent := seen.toServer()
 		sealed := sent[len(sent)-1].Data
 		otherID := append([]byte(nil), sealed...)
 		otherID[seal.HeaderSize-1]++

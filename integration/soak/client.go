@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	dialLimit = time.Minute
-	echoLimit = 30 * time.Second // a call that takes longer counts as lost
-	maxShown  = 20               // faults
+	dialLimit  = time.Minute
+	echoLimit  = 30 * time.Second // a call that takes longer counts as lost
+	resetLimit = 10 * time.Second // a later reset is not the restart's
+	maxShown   = 20               // faults
 )
 
 // A crowd is the clients, and what they have seen.
@@ -30,14 +31,15 @@ type crowd struct {
 	joining chan struct{} // holds a slot for each client that is connecting
 
 	// restart is held while the server is down, so that no client's socket takes its port.
-	restart sync.RWMutex
-	kills   atomic.Int64
+	restart   sync.RWMutex
+	restarted time.Time
 
 	echoes, lasted, reset atomic.Int64
 
 	mu        sync.Mutex
 	faults    int
-	lastReset time.Time
+	dialTimes []time.Duration
+	lastReset time.Duration // after the restart
 }
 
 func (c *crowd) fault(err error) {
@@ -70,7 +72,6 @@ func (c *crowd) visit(ctx context.Context) (err error) {
 	defer joined()
 
 	c.restart.RLock()
-	kills := c.kills.Load()
 	pc, err := net.ListenPacket("udp", "127.0.0.1:0")
 	c.restart.RUnlock()
 	if err != nil {
@@ -84,6 +85,7 @@ func (c *crowd) visit(ctx context.Context) (err error) {
 
 	dialling, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
+	began := time.Now()
 	conn, err := client.Redial(dialling, c.addr)
 	joined()
 	if err != nil {
@@ -92,20 +94,24 @@ func (c *crowd) visit(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	err = c.talk(ctx, rpc.To(conn), conn, &calls)
-	switch cause := context.Cause(conn.Context()); {
-	case err == nil:
+	c.mu.Lock()
+	c.dialTimes = append(c.dialTimes, time.Since(began).Round(time.Millisecond))
+	c.mu.Unlock()
+
+	if err = c.talk(ctx, rpc.To(conn), conn, &calls); err == nil {
 		c.lasted.Add(1)
-	case c.kills.Load() == kills:
-		return err
-	case errors.Is(err, peer.ErrReset), errors.Is(cause, peer.ErrReset):
-		c.reset.Add(1)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.lastReset = time.Now()
-	default:
+		return nil
+	}
+	c.restart.RLock()
+	after := time.Since(c.restarted)
+	c.restart.RUnlock()
+	if after > resetLimit || !errors.Is(err, peer.ErrReset) {
 		return err
 	}
+	c.reset.Add(1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastReset = max(c.lastReset, after)
 	return nil
 }
 

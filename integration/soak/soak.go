@@ -43,7 +43,7 @@ func soak(o options, out io.Writer) error {
 			for !over(ctx) {
 				if err := r.visit(ctx); err != nil {
 					r.fault(err)
-					return
+					time.Sleep(time.Second) // the next may fail at once too
 				}
 			}
 		})
@@ -60,9 +60,8 @@ func soak(o options, out io.Writer) error {
 
 type run struct {
 	crowd
-	keyPath   string
-	server    *process
-	restarted time.Time
+	keyPath string
+	server  *process
 
 	serverHeaps, clientHeaps []int
 }
@@ -94,7 +93,6 @@ func (r *run) watch() error {
 func (r *run) restartServer() error {
 	r.restart.Lock()
 	defer r.restart.Unlock()
-	r.kills.Add(1)
 	r.server.kill()
 	next, err := startServer(r.server.Addr, r.keyPath)
 	if err != nil {
@@ -112,8 +110,12 @@ func (r *run) judge(goroutines int) error {
 	}
 	own := leaked(goroutines)
 	fmt.Fprintf(r.out, "%d calls echoed; %d connections lasted\n", r.echoes.Load(), r.lasted.Load())
+	if n := len(r.dialTimes); n > 0 {
+		slices.Sort(r.dialTimes)
+		fmt.Fprintf(r.out, "%d dials took %v at the median, and %v at most\n", n, r.dialTimes[n/2], r.dialTimes[n-1])
+	}
 	if n := r.reset.Load(); n > 0 {
-		fmt.Fprintf(r.out, "%d were reset, the last %v after the restart\n", n, r.lastReset.Sub(r.restarted).Round(time.Millisecond))
+		fmt.Fprintf(r.out, "%d were reset, the last %v after the restart\n", n, r.lastReset.Round(time.Millisecond))
 	}
 	fmt.Fprintf(r.out, "goroutines left: %d in the server, %d in the clients\n", r.server.Leaked, own)
 

@@ -19,7 +19,7 @@ func TestReaderTakesFieldsInOrderAndFailsOnAnyCut(t *testing.T) {
 	assert.Equal(t, []any{byte(1), uint32(2), uint64(3), uint64(300), "text"}, read(&r))
 	assert.True(t, r.OK())
 	assert.False(t, r.More())
-	for n := range len(input) {
+	for n := range input {
 		r := wire.Read(input[:n])
 		read(&r)
 		assert.False(t, r.OK(), "cut to %d bytes", n)
