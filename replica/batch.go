@@ -210,7 +210,7 @@ func (f *feed) writeNode(w *bitio.Writer, n *Node) {
 	for _, o := range n.objects {
 		v, handle := f.viewOf(o)
 		v.paused = !wanted
-		f.dirty.Remove(int(handle))
+		f.dirty().Remove(int(handle))
 		f.writeValues(w, v)
 	}
 }

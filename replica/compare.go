@@ -42,7 +42,7 @@ func feedFor(server, client *World) *feed {
 func Settled(server, client *World) bool {
 	f := feedFor(server, client)
 	if f == nil || f.state != streaming || !f.client.synced || f.confirmed != f.lastBatch ||
-		!f.log.Idle() || !f.dirty.Empty() || len(f.arrivals)+len(f.server.unreviewed)+len(f.server.departed) > 0 {
+		!f.log.Idle() || !f.dirty().Empty() || len(f.arrivals)+len(f.server.unreviewed)+len(f.server.departed) > 0 {
 		return false
 	}
 	for n := range server.nodes.all() {

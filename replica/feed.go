@@ -27,8 +27,7 @@ type feed struct {
 	server *server
 	slot   int
 	state  feedState
-	dirty  bitset.Set // the handles whose object may have news
-	views  []view     // by handle
+	views  []view // by handle
 	log    flight.Log
 	link
 
@@ -70,7 +69,6 @@ type view struct {
 	base     uint64  // it has, or is reliably getting, all up to this version
 	sent     uint64  // all up to this version is on its way, as far as is known
 	fence    uint64  // the last batch about the object, which updates must not overtake
-	since    uint64  // the version at which it came
 	tick     uint64  // that of base
 	audience schema.Audience
 	waited   float32 // its priority, summed over the ticks that the budget has held it back
@@ -80,6 +78,10 @@ type view struct {
 	unbound  bool // the client has not been told the handle of this load-time object
 	paused   bool // it is a load-time object that is not relevant
 	resuming bool
+
+	// The version at which it came. It is last so that the rest, which each update
+	// needs, shares a cache line although Go puts a word before the slice.
+	since uint64
 }
 
 type sentBatch struct {
@@ -88,6 +90,9 @@ type sentBatch struct {
 	bytes   int
 	retired int // handles
 }
+
+// dirty returns the handles whose object may have news.
+func (f *feed) dirty() *bitset.Set { return &f.server.dirty[f.slot] }
 
 // place returns where the client is, or would be, among o's watchers.
 func (f *feed) place(o *object) (int, bool) {
@@ -130,7 +135,7 @@ func (f *feed) unwatch(o *object) (handle uint32) {
 	handle = o.watchers[i].handle
 	o.watchers = slices.Delete(o.watchers, i, i+1)
 	f.views[handle] = view{}
-	f.dirty.Remove(int(handle))
+	f.dirty().Remove(int(handle))
 	return handle
 }
 

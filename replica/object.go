@@ -16,6 +16,7 @@ import (
 // An object is the head or an item of a node.
 type object struct {
 	// The first fields are those that a server's Tick reads for each client.
+	tests    schema.Audience // its type's
 	entries  [2]entry
 	typ      *objectType
 	shadow   shadow.Object
@@ -43,7 +44,7 @@ func (o *object) Authoritative() bool { return o.node.authority }
 func (o *object) isGone() bool { return o.gone }
 
 func newObject(n *Node, t *objectType, value netid.Networked) *object {
-	o := &object{typ: t, node: n, value: value, handle: -1}
+	o := &object{tests: t.tests, typ: t, node: n, value: value, handle: -1}
 	o.shadow = o.newShadow()
 	return o
 }

@@ -110,7 +110,7 @@ func (s *server) scanObject(o *object) {
 
 func (s *server) markDirty(o *object) {
 	for _, w := range o.watchers {
-		s.feeds.list[w.slot].dirty.Add(int(w.handle))
+		s.dirty[w.slot].Add(int(w.handle))
 	}
 }
 

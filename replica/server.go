@@ -8,6 +8,7 @@ import (
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica/internal/bitio"
+	"github.com/farcall/farcall/replica/internal/bitset"
 	"github.com/farcall/farcall/replica/internal/grid"
 	"github.com/farcall/farcall/replica/internal/shadow"
 	"github.com/farcall/farcall/rpc3"
@@ -25,6 +26,7 @@ type server struct {
 	elapsed time.Duration // between the last two
 
 	feeds    slots[feed]
+	dirty    []bitset.Set // by feed; side by side, as each change visits many
 	byConn   map[*peer.Conn]*feed
 	lastID   uint64
 	departed []*feed
@@ -112,6 +114,9 @@ func (s *server) feedOf(conn *peer.Conn) *feed {
 		f = &feed{server: s, link: newLink(s.world.rpc, conn)}
 		f.client = &Client{world: s.world, id: s.lastID, conn: conn, feed: f}
 		f.slot, s.byConn[conn] = s.feeds.add(f), f
+		if f.slot == len(s.dirty) {
+			s.dirty = append(s.dirty, nil)
+		}
 		if conn.Context().Err() != nil {
 			s.depart(f) // its OnDisconnect may have run already
 		}

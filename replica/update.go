@@ -33,6 +33,8 @@ type entry struct {
 
 // A pick is an entry that one client needs.
 type pick struct {
+	object       *object
+	cached       uint64 // the version of the object's first entry
 	handle       uint32
 	offset, bits int32
 	personal     bool // it is in server.personal
@@ -49,7 +51,7 @@ func (f *feed) step() {
 	if f.owesSynced() {
 		f.touch()
 	}
-	changes := !f.dirty.Empty()
+	changes := !f.dirty().Empty()
 	if f.overBudget = false; !changes && !f.touched && len(f.arrivals) == 0 {
 		f.debt = 0
 		f.flush()
@@ -87,53 +89,71 @@ func (f *feed) allowance() (budget, window int) {
 func (f *feed) sendUpdates(budget int) int {
 	s := f.server
 	if f.state != streaming || budget <= 0 {
-		f.overBudget = !f.dirty.Empty()
+		f.overBudget = !f.dirty().Empty()
 		return 0
 	}
 	s.personal.Reset()
-	picks, bits := s.picks[:0], 0
-	for handle := range f.dirty.All() {
+	candidates := f.gather()
+	picks, bits := candidates[:0], 0
+	for _, p := range candidates {
+		handle := int(p.handle)
 		v := &f.views[handle]
-		p, newest := f.entryFor(v)
+		newest := f.findEntry(v, &p)
 		if newest <= v.sent {
-			f.dirty.Remove(handle)
+			f.dirty().Remove(handle)
 			continue
 		}
 		if p.bits > maxEntry && v.fence > f.confirmed {
 			f.overBudget = true // one large value at a time, so that they do not pile up in the queue
 			continue
 		}
-		p.handle = uint32(handle)
 		picks = append(picks, p)
 		bits += int(p.bits) + entryOverhead
 	}
-	s.picks = picks
 	if bits/8 > budget {
 		picks = f.choose(picks, budget)
 	}
 	return f.pack(picks)
 }
 
-// entryFor finds or writes the entry for a view, and returns the version of its newest field.
-func (f *feed) entryFor(v *view) (pick, uint64) {
-	s, o := f.server, v.object
-	if v.paused {
-		return pick{}, 0
+// gather lists the dirty views. With many clients, nearly every view and object is
+// a cache miss. Loops this short let the processor wait for many of them at once.
+func (f *feed) gather() []pick {
+	picks := f.server.picks[:0]
+	for handle := range f.dirty().All() {
+		picks = append(picks, pick{handle: uint32(handle)})
 	}
-	audience := v.audience & o.typ.tests
+	for i := range picks {
+		picks[i].object = f.views[picks[i].handle].object
+	}
+	for i := range picks {
+		picks[i].cached = picks[i].object.entries[0].version
+	}
+	f.server.picks = picks
+	return picks
+}
+
+// findEntry finds or writes the entry for a view, and returns the version of its newest field.
+func (f *feed) findEntry(v *view, p *pick) uint64 {
+	s, o := f.server, p.object
+	if v.paused {
+		return 0
+	}
+	audience := v.audience & o.tests
 	for i := range o.entries {
 		if e := &o.entries[i]; e.version == s.version && e.audience == audience && e.from <= v.base && v.base < e.to {
-			return pick{offset: e.offset, bits: e.bits}, e.newest
+			p.offset, p.bits = e.offset, e.bits
+			return e.newest
 		}
 	}
 	w := &s.personal
 	w.Align()
 	start := w.Len()
 	sum := o.shadow.Write(w, f.deltaFor(v))
-	p := pick{offset: int32(start / 8), bits: int32(w.Len() - start), personal: true}
+	p.offset, p.bits, p.personal = int32(start/8), int32(w.Len()-start), true
 	if !sum.Personal {
 		e := &o.entries[0]
-		if e.version == s.version {
+		if p.cached == s.version {
 			e = &o.entries[1]
 		}
 		s.shared.Align()
@@ -142,7 +162,7 @@ func (f *feed) entryFor(v *view) (pick, uint64) {
 			s.shared.Append(w.Bytes()[p.offset:], int(p.bits))
 		}
 	}
-	return p, sum.Newest
+	return sum.Newest
 }
 
 // choose keeps the picks that have waited longest for their priority, and at least one.
@@ -167,7 +187,7 @@ func (f *feed) choose(picks []pick, budget int) []pick {
 func (f *feed) pack(picks []pick) (spent int) {
 	s, w := f.server, &f.server.packet
 	var update *flight.Update
-	next := uint32(0)
+	next, dirty := uint32(0), *f.dirty()
 	for _, p := range picks {
 		v := &f.views[p.handle]
 		if p.bits > maxEntry || v.unbound {
@@ -185,24 +205,25 @@ func (f *feed) pack(picks []pick) (spent int) {
 			w.Varint(f.log.Last())
 			s.writeClock(w)
 		}
-		w.Count(uint64(p.handle - next))
-		fenced := v.fence > f.confirmed
-		w.Bool(fenced)
-		if fenced {
-			w.Count(s.version - v.fence)
-			w.Count(uint64(p.bits))
-		}
 		source := &s.shared
 		if p.personal {
 			source = &s.personal
 		}
-		w.Append(source.Bytes()[p.offset:], int(p.bits))
+		if body := source.Bytes()[p.offset:]; v.fence <= f.confirmed {
+			w.Prefixed(p.handle-next, body, int(p.bits))
+		} else {
+			w.Count(uint64(p.handle - next))
+			w.Bool(true)
+			w.Count(s.version - v.fence)
+			w.Count(uint64(p.bits))
+			w.Append(body, int(p.bits))
+		}
 		if s.counting {
 			f.count(v)
 		}
 		next, update.Handles = p.handle+1, append(update.Handles, p.handle)
 		v.sent, v.waited = s.version, 0
-		f.dirty.Remove(int(p.handle))
+		dirty.Remove(int(p.handle))
 	}
 	if update != nil {
 		spent += f.sendUpdate(w)
@@ -243,7 +264,7 @@ func (f *feed) Lost(u *flight.Update) {
 	for _, handle := range u.Handles {
 		if v := &f.views[handle]; v.object != nil && v.sent == u.Version && v.base < v.sent {
 			v.sent = v.base
-			f.dirty.Add(int(handle))
+			f.dirty().Add(int(handle))
 		}
 	}
 }

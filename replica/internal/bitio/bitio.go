@@ -67,6 +67,20 @@ func (w *Writer) Count(v uint64) {
 	w.Bits(v, k)
 }
 
+// Prefixed writes a Count, a clear bit, and the first n bits of src. Most often
+// that takes one store.
+func (w *Writer) Prefixed(count uint32, src []byte, n int) {
+	v := uint64(count) + 1
+	k := uint(bits.Len64(v) - 1)
+	if size := 2*int(k) + 2 + n; size <= chunk {
+		w.Bits((v^1<<k)<<(k+1)|1<<k|load(src)<<(2*k+2), size)
+		return
+	}
+	w.Count(uint64(count))
+	w.Bool(false)
+	w.Append(src, n)
+}
+
 // Varint writes v in groups of 7 bits, each followed by whether more come.
 func (w *Writer) Varint(v uint64) {
 	for ; v >= 0x80; v >>= 7 {

@@ -18,10 +18,11 @@ type Grid struct {
 	size, slack float64
 	flipped     func(view, point int)
 
-	cells  map[coord]*cell
-	points []point
-	views  []view
-	wide   []int32
+	cells   map[coord]*cell
+	points  []point
+	views   []view
+	circles []circle // by view
+	wide    []int32
 }
 
 type coord struct{ x, y int32 }
@@ -43,9 +44,33 @@ type point struct {
 	index int
 }
 
-type view struct {
+// A circle is apart from the rest of its view, as most comparisons need no more.
+type circle struct {
 	x, y         float64
 	enter, leave float64 // radii, squared; negative for no view
+}
+
+// A zone is where a point lies in relation to a circle.
+type zone uint8
+
+const (
+	inside zone = iota
+	edge        // near if it was before
+	outside
+)
+
+func (c *circle) zoneOf(p placed) zone {
+	dx, dy := p.x-c.x, p.y-c.y
+	switch distance := dx*dx + dy*dy; {
+	case distance <= c.enter:
+		return inside
+	case distance <= c.leave:
+		return edge
+	}
+	return outside
+}
+
+type view struct {
 	near         bitset.Set
 	cells        []*cell
 	low, high    coord
@@ -90,11 +115,8 @@ func (g *Grid) prune(c *cell) {
 }
 
 func (g *Grid) compare(id int32, p placed) {
-	v := &g.views[id]
-	dx, dy := p.x-v.x, p.y-v.y
-	distance := dx*dx + dy*dy
-	was := v.near.Has(int(p.id))
-	if is := distance <= v.enter || was && distance <= v.leave; is != was {
+	v, z := &g.views[id], g.circles[id].zoneOf(p)
+	if is := z == inside; z != edge && is != v.near.Has(int(p.id)) {
 		v.near.Put(int(p.id), is)
 		g.flipped(int(id), int(p.id))
 	}
@@ -103,14 +125,6 @@ func (g *Grid) compare(id int32, p placed) {
 func (g *Grid) compareViews(ids []int32, p placed) {
 	for _, id := range ids {
 		g.compare(id, p)
-	}
-}
-
-func (g *Grid) comparePoints(id int32, cells []*cell) {
-	for _, c := range cells {
-		for _, p := range c.points {
-			g.compare(id, p)
-		}
 	}
 }
 
@@ -126,13 +140,16 @@ func (g *Grid) Move(id int, x, y float64) {
 	}
 	if p.cell == nil {
 		p.cell = g.cellAt(at)
-		p.index = len(p.cell.points)
-		p.cell.points = append(p.cell.points, placed{})
-	} else if p.cell.points[p.index] == now {
-		return
+		p.index, p.cell.points = len(p.cell.points), append(p.cell.points, now)
+		g.compareViews(p.cell.views, now)
+	} else if before := p.cell.points[p.index]; before != now {
+		p.cell.points[p.index] = now
+		for _, view := range p.cell.views {
+			if c := &g.circles[view]; c.zoneOf(before) != c.zoneOf(now) {
+				g.compare(view, now)
+			}
+		}
 	}
-	p.cell.points[p.index] = now
-	g.compareViews(p.cell.views, now)
 	g.compareViews(g.wide, now)
 }
 
@@ -163,18 +180,18 @@ func (g *Grid) Remove(id int) {
 // Look sets a view. One with a negative radius sees nothing, and takes no room.
 func (g *Grid) Look(id int, x, y, radius float64) {
 	for id >= len(g.views) {
-		g.views = append(g.views, view{enter: -1, leave: -1})
+		g.views, g.circles = append(g.views, view{}), append(g.circles, circle{enter: -1, leave: -1})
 	}
 	v, reach := &g.views[id], radius*(1+g.slack)
 	sees := radius >= 0 && !math.IsNaN(x+y)
-	enter, leave := -1.0, -1.0
+	before, now := g.circles[id], circle{x, y, -1, -1}
 	if sees {
-		enter, leave = radius*radius, reach*reach
+		now.enter, now.leave = radius*radius, reach*reach
 	}
-	if x == v.x && y == v.y && enter == v.enter {
+	if now == before {
 		return
 	}
-	v.x, v.y, v.enter, v.leave = x, y, enter, leave
+	g.circles[id] = now
 	low, high := g.coordOf(x-reach, y-reach), g.coordOf(x+reach, y+reach)
 	wide := sees && (int64(high.x-low.x+1)*int64(high.y-low.y+1) > maxCells || math.IsInf(reach, 0))
 
@@ -185,7 +202,13 @@ func (g *Grid) Look(id int, x, y, radius float64) {
 			}
 		}
 	}
-	g.comparePoints(int32(id), v.cells)
+	for _, c := range v.cells {
+		for _, p := range c.points {
+			if before.zoneOf(p) != now.zoneOf(p) {
+				g.compare(int32(id), p)
+			}
+		}
+	}
 	if sees == v.listed && wide == v.wide && low == v.low && high == v.high {
 		return
 	}
@@ -193,10 +216,10 @@ func (g *Grid) Look(id int, x, y, radius float64) {
 	v.low, v.high, v.listed, v.wide = low, high, sees, wide
 	if sees {
 		g.list(int32(id))
-		g.comparePoints(int32(id), v.cells)
 	}
 }
 
+// list enters a view in its cells, and compares it with their points.
 func (g *Grid) list(id int32) {
 	v := &g.views[id]
 	if v.wide {
@@ -207,6 +230,9 @@ func (g *Grid) list(id int32) {
 		for y := v.low.y; y <= v.high.y; y++ {
 			c := g.cellAt(coord{x, y})
 			c.views, v.cells = append(c.views, id), append(v.cells, c)
+			for _, p := range c.points {
+				g.compare(id, p)
+			}
 		}
 	}
 }
