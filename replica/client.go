@@ -1,6 +1,10 @@
 package replica
 
-import "github.com/farcall/farcall/peer"
+import (
+	"iter"
+
+	"github.com/farcall/farcall/peer"
+)
 
 // A Client is a player: one behind a connection, or a listen server's own. In
 // one world there is one *Client for each, so pointers can be compared.
@@ -22,6 +26,20 @@ func (w *World) Client(conn *peer.Conn) *Client {
 		return w.local
 	}
 	return w.server.feedOf(conn).client
+}
+
+// Clients yields a server's connected clients, without the host. A client has none.
+func (w *World) Clients() iter.Seq[*Client] {
+	return func(yield func(*Client) bool) {
+		if w.server == nil {
+			return
+		}
+		for _, f := range w.server.feeds.list {
+			if f != nil && f.state != stopped && !yield(f.client) {
+				return
+			}
+		}
+	}
 }
 
 // Host returns a listen server's own player, who has no connection. On a client

@@ -37,8 +37,9 @@ func feedFor(server, client *World) *feed {
 }
 
 // Settled reports, for tests, whether client has joined server and acknowledged
-// all that server has to send it, so that more ticks would change nothing.
-// It must not run beside either world's loop.
+// all that server has to send it, so that more ticks alone would change
+// nothing. It knows nothing of calls that are on their way. It must not
+// run beside either world's loop.
 func Settled(server, client *World) bool {
 	f := feedFor(server, client)
 	if f == nil || f.state != streaming || !f.client.synced || f.confirmed != f.lastBatch ||

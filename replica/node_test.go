@@ -174,6 +174,7 @@ func TestAnOwnersNodesGoWithItUnlessKept(t *testing.T) {
 		r.clients = r.clients[:1]
 		r.converge()
 		assert.Equal(t, []bool{true, false, false, false}, []bool{doomed.Despawned(), kept.Despawned(), cargo.Despawned(), inherited.Despawned()})
+		assert.Equal(t, []*replica.Client{r.client(stays)}, slices.Collect(r.server.Clients()))
 		assert.Nil(t, kept.Owner())
 		assert.Nil(t, cargo.Owner())
 		assert.ErrorContains(t, kept.SetOwner(owner), "has disconnected")
