@@ -74,7 +74,7 @@ func TestThePageWorksInABrowserAndShowsMarkupAsText(t *testing.T) {
 	p := &player{Name: markup, Ammo: math.MaxInt64, Speed: math.NaN()}
 	r.spawn(&crate{}, replica.ChildOf(r.spawn(p, replica.OwnedBy(r.Server.Client(r.conn(0))))))
 	r.Settle()
-	r.Cluster.Server.RPC.MustRegister("Fail"+markup, func(text string) error { return errors.New(text) })
+	r.Cluster.Server.RPC.MustRegister("Fail"+markup, errors.New)
 	r.Simulate = func() { assert.NoError(t, r.Cluster.Clients[1].RPC.Call("Fail"+markup, "because "+markup)) }
 	get(r.handler, "view=calls")
 	r.Run(200 * time.Millisecond)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
@@ -22,9 +23,10 @@ const (
 type nodesView struct {
 	worldStatus
 	table[treeRow]
-	Nodes, Listed int  // in the world, and in the outline
-	Reading       bool // the first outline is not yet whole
-	Capped        bool // the world has more than an outline takes
+	Nodes, Listed int     // in the world, and in the outline
+	Reading       bool    // the first outline is not yet whole
+	Capped        bool    // the world has more than an outline takes
+	Age           float32 // seconds since the outline was begun
 	Selected      *nodeDetail
 	Clients       []choice
 }
@@ -45,7 +47,7 @@ func (w *watch) nodesView(ctx context.Context, q query) (any, error) {
 		o := w.world.survey.outline()
 		view.table = o.tree(q, order)
 		view.Nodes, view.Listed, view.Reading = w.world.world.Stats().Nodes, len(o.nodes), w.world.survey.whole == nil
-		view.Capped = view.Nodes > maxNodes
+		view.Capped, view.Age = view.Nodes > maxNodes, seconds(time.Since(o.begun))
 		if n := o.byID[q.node]; n != nil {
 			view.Selected = &nodeDetail{node: *n}
 			if state, ok := w.world.fetch(ctx, n, explain); ok {

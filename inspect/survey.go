@@ -53,6 +53,7 @@ func nodeOf(state replica.NodeState) node {
 type outline struct {
 	nodes []*node            // newest first
 	byID  map[netid.ID]*node // items too
+	begun time.Time
 }
 
 // A survey makes outlines, a few nodes in each Tick, so that a large world's
@@ -75,7 +76,7 @@ func (s *survey) outline() *outline {
 	case s.partial != nil:
 		return s.partial
 	}
-	return &outline{}
+	return &outline{begun: time.Now()}
 }
 
 // advanceSurvey is for use inside visit.
@@ -85,8 +86,8 @@ func (w *worldWatch) advanceSurvey(ctx context.Context) {
 		return
 	}
 	if s.partial == nil {
-		// The margin takes in what the coming Tick spawns.
-		s.partial, s.unread = &outline{byID: map[netid.ID]*node{}}, min(w.world.Stats().Nodes+nodesPerTick/5, maxNodes)
+		s.partial = &outline{byID: map[netid.ID]*node{}, begun: time.Now()}
+		s.unread = min(w.world.Stats().Nodes+nodesPerTick/5, maxNodes) // with a margin for what is spawned meanwhile
 	}
 	defer func() { s.pausedAt = time.Now() }()
 	for start := time.Now(); s.unread > 0; {

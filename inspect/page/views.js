@@ -15,7 +15,7 @@ function connectionsView(data) {
   const identity = { title: "Identity", cell: c => c.Identity || h("span", { class: "soft" }, "–") };
   return [
     charts(
-      chart("Round trip", data.History, duration, 0.001, ["RTT", "median", "blue"], ["SlowRTT", "95th percentile", "amber"]),
+      chart("Round trip", data.History, duration, 0.001, ["RTT", "median", "blue"], ["SlowRTT", "95th", "amber"]),
       lossChart(data.History, "mean"),
       bandwidthChart(data.History)),
     split([
@@ -73,7 +73,7 @@ function callsView(data) {
       chart("Calls", data.History, perSecond, 1, ["In", "incoming", "teal"], ["Out", "outgoing", "blue"]),
       chart("Errors", data.History, perSecond, 1, ["InErrors", "incoming", "red"], ["OutErrors", "outgoing", "amber"])),
     split(listing(data, {
-      title: "Functions", note: "since this page was opened", hint: "Filter by name",
+      title: "Functions", note: "counted while this page is open", hint: "Filter by name",
       none: empty("No calls yet", "Calls are counted while this page is open."),
       rowClass: f => f.Key === state.get("function") && "selected",
       columns: [
@@ -92,7 +92,7 @@ function callsView(data) {
 }
 
 function functionPanel(f, signature) {
-  if (!f) return panel("function", state.get("function"), "", empty("No calls yet", "It has not been called since this page was opened."));
+  if (!f) return panel("function", state.get("function"), "", empty("No calls yet", "Calls are counted while this page is open."));
   return panel("function", [f.Name, " ", directionTag(f)], "",
     signature !== "" && h("section", { class: "mono wrap" }, signature),
     f.Errors > 0 && h("section", {}, h("h3", {}, "Last error"), h("p", { class: "red wrap" }, f.LastError)),
@@ -156,8 +156,9 @@ function nodesView(data) {
   if (!data.HasWorld) return [noWorld()];
   const note = data.Reading ? `${count(data.Listed)} of ${count(data.Nodes)} read so far`
     : data.Capped ? `the oldest ${count(data.Listed)} of ${count(data.Nodes)}` : `${count(data.Nodes)} in the world`;
+  const age = data.Age >= 2 && !data.Reading ? `, listed ${Math.round(data.Age)} s ago` : "";
   return [split(listing(data, {
-    title: "Nodes", note, hint: "Filter by type, ID or value",
+    title: "Nodes", note: note + age, hint: "Filter by type, ID or value",
     none: data.Reading ? empty("Waiting for a tick", "Nodes are read inside World.Tick.") : empty("No nodes", "They appear here as soon as they are spawned."),
     rowClass: n => n.ID === data.Selected?.ID ? "selected" : n.Context && "context",
     columns: [
