@@ -134,33 +134,3 @@ func (fr *frame) call(reply *buffer) error {
 	reply.bytes, err = reply.encoder.AppendValue(reply.bytes, out[0])
 	return refuseResult(err)
 }
-
-// A directCall calls a handler without reflection. in points to its parameters.
-type directCall func(in []any, reply *buffer) error
-
-// directCallOf knows the signatures for which reflect.Value.Call would be a
-// large part of the work: no result, and at most one plain argument.
-func directCallOf(fn any) directCall {
-	if fn, ok := fn.(func()); ok {
-		return func([]any, *buffer) error { fn(); return nil }
-	}
-	for _, try := range [...]func(any) directCall{
-		directWith[int], directWith[int32], directWith[int64], directWith[uint32], directWith[uint64],
-		directWith[float32], directWith[float64], directWith[bool], directWith[string], directWith[[]byte],
-	} {
-		if call := try(fn); call != nil {
-			return call
-		}
-	}
-	return nil
-}
-
-func directWith[T any](fn any) directCall {
-	switch fn := fn.(type) {
-	case func(T):
-		return func(in []any, _ *buffer) error { fn(*in[0].(*T)); return nil }
-	case func(*Caller, T):
-		return func(in []any, _ *buffer) error { fn(*in[0].(**Caller), *in[1].(*T)); return nil }
-	}
-	return nil
-}

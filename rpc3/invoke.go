@@ -163,21 +163,6 @@ func (t *Target) invokeAsync(ctx context.Context, name string, args []any, done 
 	return <-queued
 }
 
-// A waiter is where one request's outcome is handed over.
-type waiter struct {
-	done  chan outcome
-	timer *time.Timer
-}
-
-func (r *RPC) waiter() *waiter {
-	if w, ok := r.waiters.Get().(*waiter); ok {
-		return w
-	}
-	w := &waiter{done: make(chan outcome, 1), timer: time.NewTimer(time.Hour)}
-	w.timer.Stop()
-	return w
-}
-
 // exchange sends the request, calls sent if that is not nil, and waits for the outcome.
 func (q *request) exchange(ctx context.Context, sent func()) outcome {
 	if err := ctx.Err(); err != nil {
@@ -193,39 +178,30 @@ func (q *request) exchange(ctx context.Context, sent func()) outcome {
 
 	s, w := q.session, q.rpc.waiter()
 	defer q.rpc.waiters.Put(w)
-	var expired <-chan time.Time
-	if !own {
-		w.timer.Reset(q.call.Timeout)
-		defer w.timer.Stop()
-		expired = w.timer.C
-	}
 	var alone bool
+	if w.expires = 0; !own {
+		w.expires = s.now() + min(q.call.Timeout, longestWait)
+	}
 	q.call.ID, alone = s.pending.add(w)
 	q.delivery.Now = alone && sent == nil // its caller is about to wait, so no more will follow
-	err := q.send(ctx)
-	queued := err == nil
-	if queued {
-		if sent != nil {
-			sent()
+	if err := q.send(ctx); err != nil {
+		if s.pending.take(q.call.ID) == nil {
+			<-w.done
 		}
+		return outcome{err: q.errorf("%w", q.patience.explain(err))}
+	}
+	if sent != nil {
+		sent()
+	}
+	if cancelled := ctx.Done(); cancelled != nil {
 		select {
 		case out := <-w.done:
 			return q.explain(out)
-		case <-ctx.Done():
-			err = ctx.Err()
-		case <-expired:
-			err = context.DeadlineExceeded
+		case <-cancelled:
+			s.pending.giveUp(q.call.ID, ctx.Err())
 		}
 	}
-	if s.pending.take(q.call.ID) == nil { // the outcome beat us to it
-		if out := <-w.done; queued {
-			return q.explain(out)
-		}
-	} else if queued {
-		// If even this has no room, the handler's own deadline ends it.
-		_ = s.answer(&message.Answer{Kind: message.KindCancel, ID: q.call.ID, Expired: errors.Is(err, context.DeadlineExceeded)})
-	}
-	return outcome{err: q.errorf("%w", q.patience.explain(err))}
+	return q.explain(<-w.done)
 }
 
 func (q *request) send(ctx context.Context) error {
@@ -300,40 +276,4 @@ func (r *RPC) decodeResult(name string, out outcome, result any) error {
 		return &errors.Remote{Code: errors.BadResult, Function: name, Message: err.Error()}
 	}
 	return nil
-}
-
-// pending holds a connection's requests that have no outcome yet. It is safe for concurrent use.
-type pending struct {
-	mu      sync.Mutex
-	lastID  uint64
-	waiters map[uint64]*waiter
-}
-
-func (p *pending) add(w *waiter) (id uint64, alone bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.waiters == nil {
-		p.waiters = map[uint64]*waiter{}
-	}
-	p.lastID++
-	p.waiters[p.lastID] = w
-	return p.lastID, len(p.waiters) == 1
-}
-
-// take removes a request. Whoever takes another's must hand it an outcome.
-func (p *pending) take(id uint64) *waiter {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	w := p.waiters[id]
-	delete(p.waiters, id)
-	return w
-}
-
-func (p *pending) failAll(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, w := range p.waiters {
-		w.done <- outcome{err: err}
-	}
-	p.waiters = nil
 }

@@ -64,7 +64,9 @@ func (t *Target) recipients(space []*session) (sessions []*session, missing erro
 			missing = errForeignConn
 		}
 	}
-	if t.conn != nil {
+	if t.session != nil {
+		space = append(space, t.session)
+	} else if t.conn != nil {
 		add(t.conn)
 	}
 	for conn := range t.conns {

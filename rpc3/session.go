@@ -49,6 +49,7 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 	if r.cfg.Polled {
 		s.ctx = withScope(conn.Context(), inPoll)
 	}
+	s.pending.session = s
 	s.requests.waiting, s.events.queue = arrivalPool.Queue(), eventPool.Queue()
 	return s
 }

@@ -24,8 +24,9 @@ const (
 type Target struct {
 	rpc *RPC
 	// The listed connections. One alone is in conn, which saves an allocation.
-	conn  *peer.Conn
-	conns map[*peer.Conn]struct{}
+	conn    *peer.Conn
+	conns   map[*peer.Conn]struct{}
+	session *session // conn's, if To found it
 
 	object  netid.Networked
 	id      netid.ID
@@ -46,7 +47,13 @@ func (r *RPC) All() Target { return Target{rpc: r, audience: allButListed} }
 
 // To is the connections given. With none, a call goes to nobody. If one is nil
 // or closed, a call reaches the others and returns an error.
-func (r *RPC) To(conns ...*peer.Conn) Target { return Target{rpc: r}.listing(conns) }
+func (r *RPC) To(conns ...*peer.Conn) Target {
+	t := Target{rpc: r}.listing(conns)
+	if t.conn != nil {
+		t.session = r.sessionOf(t.conn)
+	}
+	return t
+}
 
 // Except is [RPC.All] without the connections given. A nil one is ignored, so
 // Except(caller.Conn()) is everyone on a local call.

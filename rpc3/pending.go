@@ -1,0 +1,106 @@
+package rpc3
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/rpc3/internal/message"
+)
+
+const (
+	// longestWait keeps a deadline from overflowing.
+	longestWait = time.Duration(math.MaxInt64 / 2)
+	// minSweep keeps requests that time out one after another from costing a sweep each.
+	minSweep = time.Millisecond
+)
+
+// A waiter is where one request's outcome is handed over.
+type waiter struct {
+	done chan outcome
+	// expires counts from the session's start. It is 0 if the request's context has the deadline.
+	expires time.Duration
+}
+
+func (r *RPC) waiter() *waiter {
+	if w, ok := r.waiters.Get().(*waiter); ok {
+		return w
+	}
+	return &waiter{done: make(chan outcome, 1)}
+}
+
+// pending holds a connection's requests that have no outcome yet. It is safe for concurrent use.
+type pending struct {
+	session *session
+
+	mu      sync.Mutex
+	lastID  uint64
+	waiters map[uint64]*waiter
+	// Config.RequestTimeout is the same for all, so one timer serves, and is seldom touched.
+	sweep *time.Timer
+}
+
+func (p *pending) add(w *waiter) (id uint64, alone bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiters == nil {
+		p.waiters = map[uint64]*waiter{}
+	}
+	if w.expires != 0 && p.sweep == nil && p.session.ctx.Err() == nil {
+		p.sweep = time.AfterFunc(w.expires-p.session.now(), p.expire)
+	}
+	p.lastID++
+	p.waiters[p.lastID] = w
+	return p.lastID, len(p.waiters) == 1
+}
+
+// take removes a request. Whoever takes another's must hand it an outcome.
+func (p *pending) take(id uint64) *waiter {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w := p.waiters[id]
+	delete(p.waiters, id)
+	return w
+}
+
+// giveUp ends a request with a context's error, unless it has an outcome already.
+func (p *pending) giveUp(id uint64, err error) {
+	if w := p.take(id); w != nil {
+		// If even this has no room, the handler's own deadline ends it.
+		_ = p.session.answer(&message.Answer{Kind: message.KindCancel, ID: id, Expired: errors.Is(err, context.DeadlineExceeded)})
+		w.done <- outcome{err: err}
+	}
+}
+
+func (p *pending) expire() {
+	var expired []uint64
+	p.mu.Lock()
+	now, next := p.session.now(), time.Duration(math.MaxInt64)
+	for id, w := range p.waiters {
+		if w.expires > now {
+			next = min(next, w.expires)
+		} else if w.expires != 0 {
+			expired = append(expired, id)
+		}
+	}
+	if p.sweep = nil; next != math.MaxInt64 {
+		p.sweep = time.AfterFunc(max(next-now, minSweep), p.expire)
+	}
+	p.mu.Unlock()
+	for _, id := range expired {
+		p.giveUp(id, context.DeadlineExceeded)
+	}
+}
+
+func (p *pending) failAll(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, w := range p.waiters {
+		w.done <- outcome{err: err}
+	}
+	if p.waiters = nil; p.sweep != nil {
+		p.sweep.Stop()
+	}
+}
