@@ -20,7 +20,8 @@ import (
 // local node. What runs here has run when Call returns, and its error is returned.
 //
 // A server call from a client that does not own the node is [errors.Forbidden].
-// An object among the arguments arrives as nil where it is not relevant.
+// An object among the arguments arrives as nil on a client to which it is not
+// relevant. The server gets any that a client names: see [Client.Sees].
 func (w *World) Call(obj netid.Networked, name string, args ...any) error {
 	inv, err := w.prepare(obj, name, args)
 	if err != nil {
@@ -46,9 +47,10 @@ func (w *World) Call(obj netid.Networked, name string, args ...any) error {
 }
 
 // Invoke makes a server call as [World.Call] does, and gives its result to done:
-// in a later Poll on a client, and at once on the server. By then the client has
-// the objects in the result, and what the call wrote to obj. T is struct{} for a
-// method that returns no value. If Invoke returns an error, done never runs.
+// in a later Poll on a client, and at once on the server. With a value, the client
+// also has the objects in it, and what the call wrote to obj. T is struct{} for a
+// method that returns no value; then, as with an error, the writes may come later.
+// If Invoke returns an error, done never runs.
 func Invoke[T any](ctx context.Context, w *World, obj netid.Networked, name string, done func(T, error), args ...any) error {
 	inv, err := w.prepare(obj, name, args)
 	if err != nil {
@@ -109,7 +111,7 @@ type message struct {
 	args     []any
 	encoded  []any // of codec.Raw
 	size     int
-	named    []*object // the replicated objects among the arguments
+	named    []*object // the replicated objects among the arguments, even those that are being destroyed
 }
 
 // An invocation is a declared call that is about to be made, or with no call, a broadcast.
@@ -128,7 +130,7 @@ func (w *World) compose(function string, args []any) (message, error) {
 	m := message{function: function, args: args}
 	var err error
 	m.encoded, m.size, err = w.encode(args, func(obj netid.Networked) netid.ID {
-		if o := objectOf(obj); o != nil && o.node.world == w && !o.gone {
+		if o := objectOf(obj); o != nil && o.node.world == w {
 			m.named = append(m.named, o)
 		}
 		return obj.NetworkID()
@@ -249,7 +251,12 @@ func (c *call) invalid() error {
 
 // checkCaller reports why the player behind conn may not make a server call on o.
 func (w *World) checkCaller(o *object, c *call, conn *peer.Conn) error {
-	if o != nil && o.node.world == w && conn != nil && o.node.owner.Conn() == conn {
+	switch {
+	case o == nil || o.node.world != w || conn == nil || o.node.owner.Conn() != conn:
+	case o.typ.calls[c.name] != c:
+		// rpc3 would run it on a struct that o embeds, past the validator of o's own type.
+		return fmt.Errorf("replica: %s does not declare %s: %w", o.typ.Name, c.function, errors.Forbidden)
+	default:
 		return nil
 	}
 	attrs := []any{"function", c.function}

@@ -123,7 +123,7 @@ func TestAFailedValidationDisconnectsTheSender(t *testing.T) {
 		for _, text := range []string{"fair", "cheat", "later"} {
 			require.NoError(t, m.Call(copyOf(m, p), "Up", text))
 		}
-		assert.ErrorContains(t, r.refusal(m), "replica.T.Up failed validation")
+		assert.ErrorContains(t, r.refusal(m), "replica: T.Up failed validation")
 		assert.Equal(t, []string{"fair at 0"}, p.take())
 	})
 }

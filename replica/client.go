@@ -3,6 +3,7 @@ package replica
 import (
 	"iter"
 
+	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 )
 
@@ -70,6 +71,18 @@ func (c *Client) Conn() *peer.Conn {
 
 // Synced reports whether [World.OnSynced] has been heard for c.
 func (c *Client) Synced() bool { return c != nil && c.synced }
+
+// Sees reports whether obj's node is relevant to c now. A client can name any
+// object in a server call, even one that it was never sent, so ask this where
+// that matters. [World.Local] sees all that is spawned in its world, and on a
+// client nobody else sees anything.
+func (c *Client) Sees(obj netid.Networked) bool {
+	if c == nil || c.gone {
+		return false
+	}
+	o, err := c.world.find(obj)
+	return err == nil && (c == c.world.local || c.feed != nil && c.feed.isRelevant(o.node))
+}
 
 // SetView makes the nodes on the grid (see [At]) relevant to c if they lie
 // within the radius of a point. Until it is set, and with a negative radius, c

@@ -89,7 +89,9 @@ func (f *feed) deliver(inv *invocation, reliable bool) {
 	target := f.loose
 	unconfirmed := func(o *object) bool { return f.ArrivedAfter(o.id, f.confirmed) }
 	if unconfirmed(inv.object) || slices.ContainsFunc(inv.named, unconfirmed) || f.confirmed == 0 {
-		f.flush()
+		if f.flush(); len(f.held) > 0 {
+			return // it would overtake the spawn
+		}
 		target = f.ordered.Reliability(peer.UnreliableSequenced) // which waits for the spawn
 	}
 	_ = target.Call(inv.function, args...) // an unreliable call may be lost here as well as anywhere
@@ -100,7 +102,7 @@ func (s *server) serve(c *call, in []reflect.Value) (reply, error) {
 	w, o := s.world, objectOf(in[0].Interface().(netid.Networked))
 	f := o.node.owner.feed
 	if !c.valid(in) {
-		f.stop(c.function + " failed validation")
+		f.stop(o.typ.Name + "." + c.name + " failed validation")
 		return reply{}, c.invalid()
 	}
 	result, err := c.run(in)

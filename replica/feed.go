@@ -50,7 +50,7 @@ type feed struct {
 	destroyed []int
 
 	out         []byte     // batches that have not been sent
-	held        []heldCall // what was sent before it joined
+	held        []heldCall // what waits for it to join, or for room
 	heldBytes   int
 	lastBatch   uint64
 	confirmed   uint64 // the last batch that it has applied

@@ -10,20 +10,12 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
+// A client is disconnected once it has confirmed nothing for maxSilence, if it
+// owes an answer for more than maxOwed batches and handles.
 const (
-	// maxHeld bounds the bytes that are kept for a connection that has not joined.
-	maxHeld = 4 << 20
-	// A client is disconnected once it has confirmed nothing for maxSilence, if
-	// it owes an answer for more than maxOwed batches and handles.
 	maxSilence = 30 * time.Second
 	maxOwed    = 4096
 )
-
-// A heldCall waits for its recipient to join.
-type heldCall struct {
-	function string
-	args     []any
-}
 
 // mayJoin spares the server from decoding one schema after another. A client
 // asks twice if it is invited after asking.
@@ -58,10 +50,7 @@ func (s *server) onJoin(caller *rpc3.Caller, version int, observer bool, types [
 	}
 	f.state, f.observer = welcomed, observer
 	f.check(f.ordered.Call(callWelcome, f.client.id, s.tick, s.start.UnixNano(), described))
-	for _, held := range f.held {
-		f.check(f.ordered.Call(held.function, held.args...))
-	}
-	f.held, f.heldBytes = nil, 0
+	f.release()
 }
 
 func (s *server) admits(f *feed, version int, observer bool, types []*schema.Type, table []loadEntry) error {
@@ -103,45 +92,6 @@ func (f *feed) begin() {
 		f.arrivals[i].initial = true
 	}
 	f.initial = len(f.arrivals)
-}
-
-// call makes a reliable ordered call, after the batches so far. Its arguments
-// take about size bytes, and are not changed afterwards.
-func (f *feed) call(function string, args []any, size int) {
-	f.flush()
-	f.post(function, args, size)
-}
-
-func (f *feed) post(function string, args []any, size int) {
-	switch f.state {
-	case stopped:
-	case waiting:
-		f.held = append(f.held, heldCall{function, args})
-		if f.heldBytes += size + 128; f.heldBytes > maxHeld {
-			f.state = stopped // it may well be no client at all, so it keeps its connection
-			f.clear()
-		}
-	default:
-		f.check(f.ordered.Call(function, args...))
-	}
-}
-
-// flush sends the batches that have been committed.
-func (f *feed) flush() {
-	if len(f.out) == 0 {
-		return
-	}
-	out := f.out
-	f.out = nil
-	if f.state != waiting && cap(out) <= maxChunk {
-		f.out = out[:0]
-	}
-	limit := max(min(maxChunk, f.conn.MaxMessageSize()-64, f.server.world.limits.MaxSize-64), 1)
-	for len(out) > 0 {
-		n := min(len(out), limit)
-		f.post(callSync, []any{out[:n], n < len(out)}, n)
-		out = out[n:]
-	}
 }
 
 func (s *server) onAck(caller *rpc3.Caller, batch, latest, missing uint64) {

@@ -49,7 +49,7 @@ func enumText[T ~uint8](v T, names ...string) string {
 
 // A Node is a head and its items: objects with one lifetime, owner and
 // relevancy. The methods that tune what a server sends do nothing on a client,
-// so both can run the same code.
+// so both can run the same code. Those that change a node treat nil as a despawned one.
 type Node struct {
 	world     *World
 	objects   []*object // the head first
@@ -87,6 +87,14 @@ type Node struct {
 }
 
 func (n *Node) isGone() bool { return n.gone }
+
+// hide takes n out of the world's listing.
+func (n *Node) hide() {
+	if !n.gone {
+		n.gone = true
+		n.world.nodes.dropped()
+	}
+}
 
 func (n *Node) head() *object { return n.objects[0] }
 
@@ -137,13 +145,14 @@ func (n *Node) Parent() *Node { return n.parent }
 // Children returns the nodes directly below n, in no particular order.
 func (n *Node) Children() []*Node { return slices.Clone(n.children) }
 
-// Despawned reports whether n has left the world.
-func (n *Node) Despawned() bool { return n.gone }
+// Despawned reports whether n has left the world. It is true for nil, which
+// is what [NodeOf] returns from then on.
+func (n *Node) Despawned() bool { return n == nil || n.gone }
 
 // mayChange reports why this machine cannot change n's structure.
 func (n *Node) mayChange() error {
 	switch {
-	case n.gone:
+	case n.Despawned():
 		return fmt.Errorf("replica: the node is despawned: %w", errors.ObjectDoesNotExist)
 	case !n.authority && n.load != nil, !n.authority && n.kind == RunTimeNode:
 		return fmt.Errorf("replica: only the server can change this node: %w", errors.Forbidden)
@@ -164,7 +173,10 @@ func (w *World) checkOwner(c *Client) error {
 // SetOwner gives n to c, or to nobody if c is nil. The nodes below n follow,
 // unless their own owner was set.
 func (n *Node) SetOwner(c *Client) error {
-	if err := errors.Join(n.mayChange(), n.world.checkOwner(c)); err != nil {
+	if err := n.mayChange(); err != nil {
+		return err
+	}
+	if err := n.world.checkOwner(c); err != nil {
 		return err
 	}
 	n.ownsOwner = true
@@ -263,7 +275,7 @@ func (n *Node) attach(parent *Node) {
 
 // served returns the server that sends n, or nil if none does.
 func (n *Node) served() *server {
-	if n.gone {
+	if n.Despawned() {
 		return nil
 	}
 	return n.world.server
@@ -301,6 +313,9 @@ func (n *Node) MoveTo(x, y float64) {
 // with twice the priority waits about half as long. The default is 1. It is kept
 // between 0.001 and 1,000, so that nothing starves.
 func (n *Node) SetPriority(priority float64) {
+	if n.Despawned() {
+		return
+	}
 	if n.priority = 0.001; priority > 0.001 {
 		n.priority = float32(min(priority, 1000))
 	}
@@ -326,9 +341,10 @@ func (n *Node) SetDormant(dormant bool) {
 }
 
 // Despawn removes n and the nodes below it. Clients that have them are sent
-// their last values first. A client can despawn only its local nodes.
+// their last values first. A client can despawn only its local nodes. It does
+// nothing if n is despawned or nil, so NodeOf(obj).Despawn() may run twice.
 func (n *Node) Despawn() {
-	if n.gone {
+	if n.Despawned() {
 		return
 	}
 	if err := n.mayChange(); err != nil {

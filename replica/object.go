@@ -180,7 +180,8 @@ func (o *object) notify(i int, old reflect.Value) {
 }
 
 // Notify runs the notifications of obj's field here and now, as a server never
-// does by itself. Their old value is the one that was last replicated.
+// does by itself. Their old value is the one that was last replicated, so
+// its floats are quantised.
 func (w *World) Notify(obj netid.Networked, field string) error {
 	o, i, err := w.findField(obj, field)
 	if err != nil {

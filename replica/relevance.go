@@ -64,7 +64,7 @@ func (f *feed) passes(n *Node) bool {
 	if n.owner != f.client && (n.ownerOnly || n.onGrid && !f.server.grid.Near(f.slot, n.slot)) {
 		return false
 	}
-	return n.predicate == nil || n.predicate(f.client)
+	return n.predicate == nil || f.server.world.holds(func() bool { return n.predicate(f.client) })
 }
 
 // isRelevant works out n's relevance and changes nothing.
@@ -111,7 +111,8 @@ func (f *feed) audience(o *object) schema.Audience {
 		a = schema.Present | schema.Owner | schema.Autonomous
 	}
 	for i, condition := range o.typ.Conditions {
-		if condition.Call([]reflect.Value{reflect.ValueOf(o.value), reflect.ValueOf(f.client)})[0].Bool() {
+		args := []reflect.Value{reflect.ValueOf(o.value), reflect.ValueOf(f.client)}
+		if f.server.world.holds(func() bool { return condition.Call(args)[0].Bool() }) {
 			a |= schema.FirstCustom << i
 		}
 	}

@@ -197,7 +197,7 @@ func (s *server) despawn(nodes []*Node) {
 		if len(n.head().watchers) > 0 {
 			s.scan(n)
 		}
-		n.gone = true
+		n.hide()
 		for _, w := range n.head().watchers {
 			if f := s.feeds.list[w.slot]; f.state != stopped {
 				f.sync(n)

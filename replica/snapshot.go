@@ -61,13 +61,18 @@ type FieldState struct {
 
 // Snapshot copies the world's nodes, without their Go types.
 func (w *World) Snapshot(q Query) Snapshot {
-	snapshot := Snapshot{Tick: w.ServerTick()}
+	snapshot := Snapshot{Tick: w.ServerTick(), Total: w.nodes.len()}
 	w.decoder.Allocated = 0
+	skipped := 0
 	for n := range w.nodes.all() {
-		if snapshot.Total >= q.Offset && (q.Limit <= 0 || len(snapshot.Nodes) < q.Limit) {
+		if q.Offset >= snapshot.Total || q.Limit > 0 && len(snapshot.Nodes) == q.Limit {
+			break
+		}
+		if skipped < q.Offset {
+			skipped++
+		} else {
 			snapshot.Nodes = append(snapshot.Nodes, w.nodeState(n, q.Explain))
 		}
-		snapshot.Total++
 	}
 	if w.server == nil {
 		return snapshot

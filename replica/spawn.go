@@ -63,7 +63,8 @@ func RunTime() SpawnOption { return func(s *spawning) { s.runTime = true } }
 
 // Spawn makes a node of head, a pointer to a struct of a registered type. On a
 // server it goes out with the next Tick, or with an earlier call that needs it.
-// On a client it is a local node.
+// On a client it is a local node. While it is spawned, do not assign to the
+// struct as a whole, as that wipes its netid.Object.
 func (w *World) Spawn(head netid.Networked, opts ...SpawnOption) (*Node, error) {
 	n := &Node{world: w, priority: 1}
 	s := spawning{Node: n, values: []netid.Networked{head}}
@@ -158,9 +159,8 @@ func (w *World) enlist(n, parent *Node) {
 func (w *World) destroy(nodes []*Node) {
 	events := make([]event, len(nodes))
 	for i, n := range nodes {
-		n.gone = true
+		n.hide()
 		n.detach()
-		w.nodes.dropped()
 		for _, o := range n.objects {
 			o.hide()
 		}

@@ -9,7 +9,7 @@ type Stats struct {
 	Clients        int // those that have joined a server
 
 	Ticks    uint64
-	TickTime time.Duration // spent in them
+	TickTime time.Duration // spent in them, without [World.Inspect]
 
 	Updates, UpdateBytes uint64 // the unreliable messages that carry values
 	UpdatesLost          uint64 // those that a server has given up on

@@ -45,7 +45,7 @@ func (f *feed) step() {
 		f.stop("the client does not acknowledge what it is sent")
 		return
 	}
-	if !f.log.Idle() {
+	if f.release(); !f.log.Idle() {
 		f.log.Expire(f.server.now, f.conn.RTT(), f)
 	}
 	if f.owesSynced() {
@@ -58,7 +58,8 @@ func (f *feed) step() {
 		return
 	}
 	budget, window := f.allowance()
-	share := min(budget, window-f.inTransit)
+	window -= f.inTransit
+	share := min(budget, window)
 	if changes {
 		share = min(share, (budget+1)/2)
 	}
@@ -69,7 +70,7 @@ func (f *feed) step() {
 	spent := f.commit(false)
 	f.flush()
 	// A batch may be far larger than the budget, and must not stop all else from moving.
-	spent += f.sendUpdates(max(budget-spent, budget/2))
+	spent += f.sendUpdates(max(budget-spent, budget/2), window > 0)
 	f.debt = min(max(spent-budget, 0), 2*maxUpdate)
 }
 
@@ -86,7 +87,8 @@ func (f *feed) allowance() (budget, window int) {
 }
 
 // sendUpdates sends the changes that fit the budget, and returns the bytes spent.
-func (f *feed) sendUpdates(budget int) int {
+// Those that need a batch wait unless the window is open.
+func (f *feed) sendUpdates(budget int, open bool) int {
 	s := f.server
 	if f.state != streaming || budget <= 0 {
 		f.overBudget = !f.dirty().Empty()
@@ -103,8 +105,8 @@ func (f *feed) sendUpdates(budget int) int {
 			f.dirty().Remove(handle)
 			continue
 		}
-		if p.bits > maxEntry && v.fence > f.confirmed {
-			f.overBudget = true // one large value at a time, so that they do not pile up in the queue
+		if p.bits > maxEntry && (!open || v.fence > f.confirmed) {
+			f.overBudget = true // so that large values do not pile up in the queue
 			continue
 		}
 		picks = append(picks, p)

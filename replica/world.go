@@ -202,6 +202,12 @@ func (w *World) protect(callback func()) {
 	callback()
 }
 
+// holds runs a condition or a relevance function. One that panics gives nothing away.
+func (w *World) holds(test func() bool) (ok bool) {
+	w.protect(func() { ok = test() })
+	return ok
+}
+
 // log keeps to a rate, as the other end can cause most lines.
 func (w *World) log(level slog.Level, message string, args ...any) {
 	if w.logRate.Allow() {

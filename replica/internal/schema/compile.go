@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -75,7 +76,7 @@ func (c *compiler) addField(sf reflect.StructField, tag string, f Field) error {
 		return fmt.Errorf("%w; change the type or remove the tag", err)
 	}
 	if inner := innerTag(sf.Type, map[reflect.Type]bool{}, false); inner != "" {
-		return fmt.Errorf("the options on %s inside it would have no effect, as a field is replicated whole; put them on the field itself", inner)
+		return fmt.Errorf("the options on %s inside it would have no effect, as a field is replicated whole; put them on the field itself, or point to an object that is spawned", inner)
 	}
 	quant, err := c.parseTag(&f, sf.Type, tag)
 	if err != nil {
@@ -117,14 +118,16 @@ func (f *Field) lay(t reflect.Type, quant *shape.Shape) {
 }
 
 // innerTag names a field inside t that has rep options. If embedded, t is
-// looked into even if it is a networked object, and an empty tag counts too.
+// looked into even if it points to a networked object, and an empty tag counts too.
 func innerTag(t reflect.Type, seen map[reflect.Type]bool, embedded bool) string {
-	if seen[t] || !embedded && reflect.PointerTo(t).Implements(reflect.TypeFor[netid.Networked]()) {
+	if seen[t] || !embedded && shape.IsRef(t) {
 		return ""
 	}
 	seen[t] = true
 	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+	case reflect.Map:
+		return cmp.Or(innerTag(t.Key(), seen, embedded), innerTag(t.Elem(), seen, embedded))
+	case reflect.Pointer, reflect.Slice, reflect.Array:
 		return innerTag(t.Elem(), seen, embedded)
 	case reflect.Struct:
 		for sf := range t.Fields() {

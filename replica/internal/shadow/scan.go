@@ -144,7 +144,9 @@ func (s *Scanner) scanList(def *schema.Field, p *parts, v reflect.Value) (change
 	if length > MaxFieldSize {
 		return false, errTooLarge
 	}
-	changed = length != p.length || exists != p.exists
+	if changed = length != p.length || exists != p.exists; changed {
+		p.shaped = s.version
+	}
 	var live []byte
 	if def.Flat {
 		if live = rawmem.Elements(v); !changed && bytes.Equal(live, p.copied) {
@@ -181,7 +183,9 @@ func (s *Scanner) scanMap(def *schema.Field, p *parts, v reflect.Value) (changed
 		entry[0].SetZero()
 		entry[1].SetZero()
 	}()
-	changed, p.exists = p.exists == v.IsNil(), !v.IsNil()
+	if changed = p.exists == v.IsNil(); changed {
+		p.exists, p.shaped = !v.IsNil(), s.version
+	}
 	known, found := len(p.items), 0
 	p.scans++
 	for s.iter.Reset(v); s.iter.Next(); {

@@ -43,6 +43,7 @@ type parts struct {
 	exists bool   // it is not nil
 	length int    // of a List, in elements
 	floor  uint64 // a client with an older version needs all of it
+	shaped uint64 // the version at which exists or length last changed
 
 	copied []byte // a flat List's memory at the last scan
 

@@ -71,6 +71,10 @@ func (o *Object) Write(w *bitio.Writer, d *Delta) Summary {
 	return sum
 }
 
+// refillOnly is the base of an initial collection that has changed since it was
+// sent. The client gets no changes, but references in the other items are filled in.
+const refillOnly = math.MaxUint64
+
 // choose returns the version of the field that the client has, and the version
 // to send it under, which is 0 if it is not to be sent.
 func (d *Delta) choose(def *schema.Field, f *field) (base, at uint64) {
@@ -81,6 +85,9 @@ func (d *Delta) choose(def *schema.Field, f *field) (base, at uint64) {
 	case !d.Had.Meets(def.Needs) || live && !d.Had.Meets(def.Live):
 		return 0, d.Version
 	case !live && f.at > d.Since:
+		if p := f.parts; d.Reliable && def.Refs() && p != nil && max(p.floor, p.shaped) <= d.Since && slices.ContainsFunc(p.items, d.refillsInitial) {
+			return refillOnly, d.Version
+		}
 		return 0, 0
 	case d.Reliable && def.Refs() && d.anyArrived(f):
 		return d.Base, d.Version
@@ -98,6 +105,13 @@ func (d *Delta) anyArrived(f *field) bool {
 	}
 	return false
 }
+
+// refills reports whether an item refers to an object that has arrived since Base.
+func (d *Delta) refills(it *item) bool {
+	return !it.dead && (d.arrived(it.key) || d.arrived(&it.value))
+}
+
+func (d *Delta) refillsInitial(it item) bool { return it.at <= d.Since && d.refills(&it) }
 
 func (d *Delta) arrived(v *shape.Value) bool {
 	return v != nil && slices.ContainsFunc(v.Refs, func(id netid.ID) bool { return d.Names.ArrivedAfter(id, d.Base) })
@@ -129,7 +143,7 @@ func (d *Delta) writeParts(w *bitio.Writer, def *schema.Field, p *parts, base ui
 	previous := -1
 	for i := range p.items {
 		it := &p.items[i]
-		send := whole || it.at > base || refill && !it.dead && (d.arrived(it.key) || d.arrived(&it.value))
+		send := whole || it.at > base || refill && (base != refillOnly || it.at <= d.Since) && d.refills(it)
 		switch {
 		case !send:
 		case def.Layout == schema.List:

@@ -214,7 +214,7 @@ func (d *Decoder) decodeOpaque(s *Shape, v reflect.Value, objects codec.Resolver
 // apart from text and what a type's own unmarshaler made.
 func footprint(v reflect.Value) (bytes int64) {
 	t := v.Type()
-	if k := t.Kind(); k <= reflect.Complex128 || k == reflect.String || isRef(t) || Marshals(t) {
+	if k := t.Kind(); k <= reflect.Complex128 || k == reflect.String || IsRef(t) || Marshals(t) {
 		return 0
 	}
 	switch t.Kind() {

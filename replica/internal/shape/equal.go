@@ -1,8 +1,11 @@
 package shape
 
 import (
+	"bytes"
 	"math"
 	"reflect"
+
+	"github.com/farcall/farcall/codec"
 )
 
 // Equal reports whether a and b, of one type, hold the same value. Unlike
@@ -10,12 +13,12 @@ import (
 // One of the two must be free of cycles, as any decoded value is.
 func Equal(a, b reflect.Value) bool {
 	switch t := a.Type(); {
-	case isRef(t):
+	case IsRef(t):
 		return a.Equal(b)
 	case a.CanFloat():
 		return a.Float() == b.Float() || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 	case a.CanInterface() && t.Kind() > reflect.Complex128 && t.Kind() != reflect.String && Marshals(t):
-		return reflect.DeepEqual(a.Interface(), b.Interface())
+		return reflect.DeepEqual(a.Interface(), b.Interface()) || encodeAlike(a, b)
 	}
 	switch a.Kind() {
 	case reflect.Pointer, reflect.Interface:
@@ -46,4 +49,11 @@ func Equal(a, b reflect.Value) bool {
 	default:
 		return a.Comparable() && a.Equal(b)
 	}
+}
+
+// encodeAlike sees past what does not travel, such as a time's zone.
+func encodeAlike(a, b reflect.Value) bool {
+	x, errA := codec.Marshal(a.Interface())
+	y, errB := codec.Marshal(b.Interface())
+	return errA == nil && errB == nil && bytes.Equal(x, y)
 }

@@ -69,7 +69,7 @@ func Marshals(t reflect.Type) bool {
 // quant says, unless it is nil.
 func Of(t reflect.Type, quant *Shape) Shape {
 	switch k := t.Kind(); {
-	case isRef(t):
+	case IsRef(t):
 		return Shape{Kind: Ref, Refs: true}
 	case Marshals(t):
 	case k == reflect.Bool:
@@ -98,7 +98,8 @@ func Of(t reflect.Type, quant *Shape) Shape {
 	return Shape{Kind: Opaque, Type: d.text.String(), Refs: d.refs}
 }
 
-func isRef(t reflect.Type) bool {
+// IsRef reports whether a t travels as the ID of a networked object.
+func IsRef(t reflect.Type) bool {
 	if t.Kind() == reflect.Pointer {
 		return reflect.PointerTo(t.Elem()).Implements(networked)
 	}
@@ -156,7 +157,7 @@ func (d *describer) describe(t reflect.Type) {
 	defer delete(d.seen, t)
 
 	switch k := t.Kind(); {
-	case isRef(t):
+	case IsRef(t):
 		d.refs = true
 		d.text.WriteString("ref")
 	case k == reflect.Interface:
