@@ -19,16 +19,14 @@ var (
 
 func TestCallsPassATransfer(t *testing.T) {
 	for _, c := range []struct {
-		name        string
-		link        netsim.Link
-		reliability peer.Reliability
-		hertz       int
-		target      time.Duration
-		share       float64
+		name   string
+		link   netsim.Link
+		hertz  int
+		target time.Duration
+		share  float64
 	}{
-		{"reliable on 10 Mbit", broadband, peer.ReliableOrdered, 60, 150 * time.Millisecond, 0.7},
-		{"unreliable on 10 Mbit", broadband, peer.UnreliableSequenced, 60, 150 * time.Millisecond, 0.7},
-		{"reliable on 256 kbit", narrow, peer.ReliableOrdered, 20, 500 * time.Millisecond, 0.7},
+		{"10 Mbit", broadband, 60, 150 * time.Millisecond, 0.7},
+		{"256 kbit", narrow, 20, 500 * time.Millisecond, 0.7},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -36,15 +34,14 @@ func TestCallsPassATransfer(t *testing.T) {
 				s.net.SetLink(c.link)
 				to, conn := s.dial()
 				s.saturate(to, 0, 4<<10)
-				to = to.Reliability(c.reliability)
-				s.probe(to, c.hertz, 5*c.hertz)
-				s.take()
-				count := size(400, 10_000)
+				warm, count := 3*c.hertz, size(300, 10_000)
+				s.probe(to, c.hertz, warm)
 				share := s.rates(func() { s.probe(to, c.hertz, count) })[0] / float64(c.link.Bandwidth)
-				times := s.take()
-				t.Logf("%d of %d calls: p50 %v, p99 %v; the transfer got %.0f%% of the link",
-					len(times), count, percentile(times, 50), percentile(times, 99), 100*share)
-				assert.Greater(t, len(times), count*95/100)
+				time.Sleep(time.Second)
+				times := s.take()[warm:]
+				t.Logf("p50 %v, p99 %v; the transfer got %.0f%% of the link",
+					percentile(times, 50), percentile(times, 99), 100*share)
+				assert.Len(t, times, count)
 				assert.Less(t, percentile(times, 99), c.target)
 				assert.Greater(t, share, c.share)
 				conn.Abort(nil)

@@ -55,10 +55,12 @@ func newScene(t *testing.T, seed uint64, cfg peer.Config) *scene {
 		defer s.mu.Unlock()
 		s.times = append(s.times, time.Since(time.Unix(0, sent)))
 	})
-	rpc.MustRegister("Bulk", func(transfer int, data []byte) { s.bulk[transfer].Add(int64(len(data))) })
+	rpc.MustRegister("Bulk", s.count)
 	s.server = s.listen(serverHost+":7777", rpc)
 	return s
 }
+
+func (s *scene) count(transfer int, data []byte) { s.bulk[transfer].Add(int64(len(data))) }
 
 func (s *scene) listen(addr string, rpc *rpc3.RPC) *peer.Peer {
 	pc, err := s.net.Listen(addr)
@@ -73,7 +75,7 @@ func (s *scene) dial() (rpc3.Target, *peer.Conn) {
 	s.clients++
 	rpc := rpc3.New(rpc3.Config{})
 	client := s.listen(fmt.Sprintf("10.0.1.%d:0", s.clients), rpc)
-	conn, err := client.Dial(s.t.Context(), s.server.Addr().String()+"#"+s.server.Fingerprint())
+	conn, err := client.Dial(s.t.Context(), s.server.DialAddr())
 	require.NoError(s.t, err)
 	return rpc.To(conn), conn
 }
