@@ -30,10 +30,10 @@ type events struct {
 	failures int
 }
 
-// post needs s.mu held.
-func (s *session) post(event func()) {
+// post needs s.mu held. heard, if not nil, reports whether the event has a listener.
+func (s *session) post(heard func() bool, event func()) {
 	if s.rpc.cfg.Polled {
-		s.rpc.polling.push(workers.Func(event))
+		s.rpc.polling.pushEvent(workers.Func(event), heard)
 		return
 	}
 	s.events.queue.Push(event)
@@ -59,12 +59,12 @@ func (s *session) connected() {
 	r := s.rpc
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !r.cfg.Polled && len(r.onConnect.all()) == 0 {
+	if !r.cfg.Polled && !r.onConnect.any() {
 		s.greeted.Store(true)
 		return
 	}
 	s.greeted.Store(r.cfg.Polled) // Poll keeps the order by itself
-	s.post(func() {
+	s.post(r.onConnect.any, func() {
 		for _, fn := range r.onConnect.all() {
 			r.protect("an OnConnect listener", s, func() { (*fn)(s.conn) })
 		}
@@ -105,7 +105,7 @@ func (s *session) failed(failure *errors.Remote) {
 	}
 	s.events.failures++
 	s.rpc.failures.Add(1)
-	s.post(func() {
+	s.post(nil, func() {
 		s.rpc.failures.Add(-1)
 		s.mu.Lock()
 		s.events.failures--
@@ -119,7 +119,7 @@ func (s *session) receipt(fn func(*peer.Conn, bool)) func(arrived bool) {
 	return func(arrived bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.post(func() { s.rpc.protect("a receipt", s, func() { fn(s.conn, arrived) }) })
+		s.post(nil, func() { s.rpc.protect("a receipt", s, func() { fn(s.conn, arrived) }) })
 	}
 }
 
@@ -205,7 +205,7 @@ func (s *session) disconnected() {
 	}
 	s.ending.reported = true
 	cause := s.ending.cause
-	s.post(func() {
+	s.post(s.rpc.onDisconnect.any, func() {
 		for _, fn := range s.rpc.onDisconnect.all() {
 			s.rpc.protect("an OnDisconnect listener", s, func() { (*fn)(s.conn, cause) })
 		}

@@ -51,6 +51,8 @@ func (l *listeners[F]) all() []*F {
 	return nil
 }
 
+func (l *listeners[F]) any() bool { return len(l.all()) > 0 }
+
 func (l *listeners[F]) add(fn F) (remove func()) {
 	return l.insert(&fn, func(*F) bool { return false })
 }

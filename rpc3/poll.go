@@ -26,8 +26,10 @@ func (r *RPC) Poll() (ran int) {
 		if t.channel != nil {
 			ran += t.channel.run(t.calls)
 		} else {
+			if t.heard == nil || t.heard() {
+				ran++
+			}
 			t.task.Run()
-			ran++
 		}
 	}
 
@@ -44,6 +46,7 @@ const maxSpareTurns = 16 << 10
 // A turn is a task, or so many of a channel's calls.
 type turn struct {
 	task    workers.Task
+	heard   func() bool // for an event: whether it has a listener, and so counts
 	channel *channel
 	calls   int
 }
@@ -56,10 +59,12 @@ type pollQueue struct {
 	turns, spare []turn
 }
 
-func (q *pollQueue) push(task workers.Task) {
+func (q *pollQueue) push(task workers.Task) { q.pushEvent(task, nil) }
+
+func (q *pollQueue) pushEvent(task workers.Task, heard func() bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.turns = append(q.turns, turn{task: task})
+	q.turns = append(q.turns, turn{task: task, heard: heard})
 }
 
 func (q *pollQueue) pushCalls(c *channel, calls int) {
