@@ -111,6 +111,9 @@ func (m *Manager) Remove(obj Networked) {
 func (m *Manager) Lookup(id ID) (Networked, bool) {
 	m.mu.RLock()
 	e, ok := m.objects[id]
+	if ok {
+		e.record.Restore() // what protects a replicated object must not depend on its never being overwritten
+	}
 	m.mu.RUnlock()
 	return e.object, ok
 }

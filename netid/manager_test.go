@@ -96,6 +96,14 @@ func TestAnOverwrittenObjectCanStillBeRemoved(t *testing.T) {
 	assert.False(t, found)
 }
 
+func TestAnOverwrittenObjectIsFoundWithItsIdentity(t *testing.T) {
+	m, d := netid.NewManager(), &door{}
+	require.NoError(t, m.AddWithID(d, 7))
+	*d = door{Open: true}
+	got, _ := m.Lookup(7)
+	assert.EqualValues(t, 7, got.NetworkID())
+}
+
 func ExampleManager() {
 	type Door struct {
 		netid.Object

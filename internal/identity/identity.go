@@ -70,6 +70,15 @@ func Claim(h Holder, id uint64) *Record {
 	return r
 }
 
+// Restore gives the record back to its object, if an assignment to the whole
+// struct has wiped it. The record must not have been released.
+func (r *Record) Restore() {
+	old := r.cell.record.Load()
+	if have, _ := old.(*Record); have == nil || have.cell != r.cell {
+		r.cell.record.CompareAndSwap(old, r)
+	}
+}
+
 // Release takes the record from its object and runs the cleanups.
 func (r *Record) Release() {
 	r.cell.record.CompareAndSwap(r, (*Record)(nil))
