@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -22,6 +23,8 @@ const (
 	// After this many failed reads in a row, the reader pauses between attempts.
 	patientErrors = 64
 	errorPause    = 10 * time.Millisecond
+	// errTooLarge is Windows' WSAEMSGSIZE.
+	errTooLarge = syscall.Errno(10040)
 )
 
 // A Socket wraps a packet conn whose addresses are IP addresses with a port.
@@ -94,8 +97,11 @@ func (s *Socket) Serve(receive func(packet []byte, from netip.AddrPort)) error {
 				return err
 			}
 			// The rest are about one packet. Windows, for one, fails a read
-			// because a port that we wrote to was unreachable.
-			if failures++; failures > patientErrors {
+			// because a port that we wrote to was unreachable, or because the
+			// packet was too large, which must not let its sender slow us down.
+			if errors.Is(err, errTooLarge) {
+				failures = 0
+			} else if failures++; failures > patientErrors {
 				time.Sleep(errorPause)
 			}
 			continue
