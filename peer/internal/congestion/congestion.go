@@ -49,7 +49,7 @@ type Controller struct {
 	rebaseAt time.Duration
 	foreign  time.Duration    // delay beyond that which is not ours: jitter, other traffic, a new route
 	recent   [4]time.Duration // the latest samples
-	samples  int
+	samples  uint64
 	jitter   time.Duration
 	spread   time.Duration // the recent peak of jitter, which dense traffic hides
 
@@ -95,7 +95,7 @@ func (c *Controller) Sample(rtt, jitter, sentAt, now time.Duration) {
 		}
 		c.nextBase, c.rebaseAt = rtt, now+baseLifetime
 	}
-	c.recent[c.samples%len(c.recent)] = rtt
+	c.recent[c.samples%uint64(len(c.recent))] = rtt
 	c.samples++
 	c.jitter, c.spread = jitter, max(c.spread, jitter)
 	if sentAt > c.backedOff && c.queued() {
@@ -133,7 +133,7 @@ func (c *Controller) delay() time.Duration {
 	if c.samples == 0 {
 		return 0
 	}
-	return slices.Min(c.recent[:min(c.samples, len(c.recent))])
+	return slices.Min(c.recent[:min(c.samples, uint64(len(c.recent)))])
 }
 
 func (c *Controller) queued() bool {

@@ -1,6 +1,7 @@
 package congestion
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -93,4 +94,14 @@ func TestATickLeavesAtOnceAndATransferIsSpread(t *testing.T) {
 	busy := newDriver()
 	busy.Filled(busy.now)
 	assert.LessOrEqual(t, burst(busy), 2)
+}
+
+// A busy connection takes this many samples in days, and an int may have 32 bits.
+func TestSamplesOutnumberAnInt32(t *testing.T) {
+	d := newDriver()
+	d.samples = math.MaxInt32
+	for range 8 {
+		d.round(base/2, 0, false)
+	}
+	assert.Equal(t, base/2, d.delay())
 }
