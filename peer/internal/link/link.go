@@ -77,6 +77,8 @@ type Stats struct {
 // cargo is what waits for a packet's fate.
 type cargo struct {
 	receipts []func(arrived bool)
+	fresh    span
+	resent   []Chunk
 	notice   *notice
 }
 
@@ -92,20 +94,19 @@ type Link struct {
 	opener *seal.Opener
 	in     records
 
-	mu        sync.Mutex
-	closed    bool
-	sealer    *seal.Sealer
-	out       batch
-	path      path
-	clock     clock
-	repeats   repeats
-	resends   resends
-	resending []Chunk // scratch
-	notices   []*notice
-	stats     Stats
-	ledger    ack.Ledger[cargo]
-	window    congestion.Controller
-	verdicts  []verdict // receipts to report once the lock is released
+	mu       sync.Mutex
+	closed   bool
+	sealer   *seal.Sealer
+	out      batch
+	path     path
+	clock    clock
+	repeats  repeats
+	resends  resends
+	notices  []*notice
+	stats    Stats
+	ledger   ack.Ledger[cargo]
+	window   congestion.Controller
+	verdicts []verdict // receipts to report once the lock is released
 
 	// What we owe the other end.
 	received   ack.Ranges

@@ -53,11 +53,12 @@ func (l *Link) Receive(packet []byte, from netip.AddrPort) {
 	}
 	if len(in.sack) > 0 {
 		l.repeats.acknowledged(in.sack)
-		l.resends.acknowledged(in.sack)
+		l.resends.acknowledged(in.sack, header.Number)
 		if sack(in.sack).covers(l.overdue) {
 			l.sackedBy = 0
 		}
 	}
+	l.sendResends(now) // before the writer can take the pace for new chunks
 	moved := l.followPath(in, from, len(packet), newest)
 	if carries || header.Urgent {
 		l.owe(header, len(in.chunks) > 0, now)
@@ -111,6 +112,7 @@ func (l *Link) acknowledged(a *ack.Ack, now time.Duration) bool {
 		sentAt = p.SentAt
 		l.window.Acked(p.Size, p.SentAt, now)
 		l.judge(p.Cargo.receipts, true)
+		l.resends.judged(&p.Cargo, true)
 		if p.Cargo.notice != nil {
 			l.noticed(p.Cargo.notice)
 		}
@@ -130,5 +132,6 @@ func (l *Link) expire(now time.Duration) {
 	l.lossAt = l.ledger.Expire(now, func(p *ack.Packet[cargo], _ bool) {
 		l.window.Lost(p.Size, p.SentAt, now)
 		l.judge(p.Cargo.receipts, false)
+		l.resends.judged(&p.Cargo, false)
 	})
 }

@@ -3,13 +3,14 @@ package link
 import (
 	"bytes"
 	"encoding/binary"
-	"maps"
+	"slices"
 	"time"
 )
 
-// SCTP decides what to send again, and the link when. Left alone, pion/sctp
-// sends a lost chunk twice (RACK, then fast retransmit), and on a timeout its
-// whole window at once, into the very queue that overflowed.
+// SCTP says which chunks seem lost, and the link then sees each one across.
+// Left alone, pion/sctp sends a lost chunk twice (RACK, then fast retransmit),
+// notices that a resend was lost only by a timeout, and on each timeout sends
+// its whole window at once, into the very queue that overflowed.
 
 // A sack is the value of an SCTP SACK chunk. It may be malformed.
 type sack []byte
@@ -29,111 +30,132 @@ func (s sack) covers(tsn uint32) bool {
 	return ahead <= 0
 }
 
-type resend struct {
-	Chunk
-	notBefore time.Duration
-}
+// A span holds the TSNs from first up to end, which is not one of them.
+type span struct{ first, end uint32 }
 
-// queued marks, in place of a time, a chunk that waits to be sent again.
-const queued = -1
+func (s span) has(tsn uint32) bool { return tsn-s.first < s.end-s.first }
 
 type resends struct {
-	first, later []resend                 // chunks never resent; and those that were, a moment ago
-	sentAt       map[uint32]time.Duration // by TSN
-	latest       sack
+	underWay span            // sent since the last new chunk whose packet has a verdict
+	queue    []Chunk         // waiting for the window and the pace, oldest TSN first
+	taken    map[uint32]bool // the TSNs of those, and of those in a packet that has no verdict yet
+	latest   sack
+	after    uint64 // one more than the number of the packet that brought latest
 }
 
-// Resend takes chunks that SCTP wants sent again.
+// Resend takes chunks that SCTP wants sent again. Each is sent until a packet
+// that carries it, or the chunk itself, is acknowledged.
 func (l *Link) Resend(chunks []Chunk) {
 	now := l.lock()
 	r := &l.resends
-	if r.sentAt == nil {
-		r.sentAt = map[uint32]time.Duration{}
-	}
 	for _, c := range chunks {
-		sentAt := r.sentAt[c.TSN]
-		if sentAt == queued || r.latest.covers(c.TSN) {
+		if r.taken[c.TSN] || r.latest.covers(c.TSN) {
 			continue
 		}
-		r.sentAt[c.TSN] = queued
-		if l.sackedBy == 0 {
-			l.overdue, l.sackedBy = c.TSN, now+2*l.timeout
+		if r.taken == nil {
+			r.taken = map[uint32]bool{}
 		}
-		c.Data = bytes.Clone(c.Data)
-		if answerBy := sentAt + l.ledger.RTT.Patience(); sentAt != 0 && answerBy > now {
-			r.later = append(r.later, resend{c, answerBy})
-		} else {
-			r.first = append(r.first, resend{c, now})
-		}
+		r.taken[c.TSN] = true
+		r.enqueue(Chunk{c.TSN, bytes.Clone(c.Data)})
 	}
 	if !l.closed {
 		l.sendResends(now)
-		l.flush()
 	}
 	l.unlock(now)
 }
 
-func (r *resends) acknowledged(s sack) {
-	r.latest = append(r.latest[:0], s...)
-	if r.sentAt == nil {
-		return
+// sent notes chunks that go for the first time, and returns their TSNs.
+func (r *resends) sent(chunks []Chunk) span {
+	fresh := span{chunks[0].TSN, chunks[len(chunks)-1].TSN + 1}
+	if r.underWay.first == r.underWay.end {
+		r.underWay.first = fresh.first
 	}
-	cumulative := s[:min(len(s), 12)]
-	maps.DeleteFunc(r.sentAt, func(tsn uint32, _ time.Duration) bool { return cumulative.covers(tsn) })
-	if len(r.sentAt) == 0 {
-		*r = resends{latest: r.latest}
-	}
+	r.underWay.end = fresh.end
+	return fresh
 }
 
-// next returns the queue whose front is due first, or nil.
-func (r *resends) next() *[]resend {
-	for _, q := range [...]*[]resend{&r.first, &r.later} {
-		for len(*q) > 0 && r.latest.covers((*q)[0].TSN) {
-			r.pop(q, 0)
+// judged takes a packet's verdict.
+func (r *resends) judged(c *cargo, arrived bool) {
+	if c.fresh != (span{}) && r.underWay.has(c.fresh.first) {
+		r.underWay.first = c.fresh.end
+	}
+	for _, chunk := range c.resent {
+		if arrived {
+			r.release(chunk)
+		} else {
+			r.enqueue(chunk)
 		}
 	}
-	switch {
-	case len(r.later) > 0 && (len(r.first) == 0 || r.later[0].notBefore < r.first[0].notBefore):
-		return &r.later
-	case len(r.first) > 0:
-		return &r.first
-	}
-	return nil
 }
 
-func (r *resends) pop(q *[]resend, sentAt time.Duration) Chunk {
-	c := (*q)[0].Chunk
-	(*q)[0], *q = resend{}, (*q)[1:]
-	r.sentAt[c.TSN] = sentAt
+func (r *resends) enqueue(c Chunk) {
+	i, _ := slices.BinarySearchFunc(r.queue, c, func(a, b Chunk) int { return int(int32(a.TSN - b.TSN)) })
+	r.queue = slices.Insert(r.queue, i, c)
+}
+
+// release leaves a chunk to SCTP again, which asks for it if its SACK is lost.
+func (r *resends) release(c Chunk) {
+	if delete(r.taken, c.TSN); len(r.taken) == 0 {
+		r.queue, r.taken = nil, nil
+	}
+}
+
+// acknowledged takes the SACK that a packet brought, unless a later one overtook it.
+func (r *resends) acknowledged(s sack, number uint64) {
+	if number >= r.after {
+		r.latest, r.after = append(r.latest[:0], s...), number+1
+	}
+}
+
+// waiting drops what has arrived from the front of the queue, and reports whether anything is left.
+func (r *resends) waiting() bool {
+	for len(r.queue) > 0 && r.latest.covers(r.queue[0].TSN) {
+		r.release(r.pop())
+	}
+	return len(r.queue) > 0
+}
+
+func (r *resends) pop() Chunk {
+	c := r.queue[0]
+	r.queue[0], r.queue = Chunk{}, r.queue[1:]
 	return c
 }
 
-// resendAt returns when the next chunk may go, or 0 if none waits.
+// resendAt returns when the next chunk may go, or 0 if none waits for a time.
+// One packet of resends may always be out. More need room in the window, and
+// more reason than SCTP's timeout, which any stall sets off.
 func (l *Link) resendAt(now time.Duration) time.Duration {
-	if l.resends.sentAt == nil {
+	r := &l.resends
+	if !r.waiting() {
 		return 0
 	}
-	if q := l.resends.next(); q != nil {
-		return max((*q)[0].notBefore, l.window.NextSend(now))
+	if len(r.taken) > len(r.queue) && (l.ledger.InFlight >= l.window.Window() || r.underWay.has(r.queue[0].TSN)) {
+		return 0
 	}
-	return 0
+	return max(l.window.NextSend(now), now)
 }
 
 func (l *Link) sendResends(now time.Duration) {
 	r := &l.resends
-	for at := l.resendAt(now); at != 0 && at <= now; at = l.resendAt(now) {
-		chunks, size := l.resending[:0], 0
-		for q := r.next(); q != nil && (*q)[0].notBefore <= now; q = r.next() {
-			more := chunkOverhead + len((*q)[0].Data)
-			if size+more > chunkOverhead+MaxBundle {
-				break
-			}
-			chunks, size = append(chunks, r.pop(q, now)), size+more
+	if !r.waiting() {
+		return
+	}
+	for l.resendAt(now) == now {
+		var chunks []Chunk
+		size := 0
+		for r.waiting() && size+len(r.queue[0].Data) <= MaxBundle {
+			size += chunkOverhead + len(r.queue[0].Data)
+			chunks = append(chunks, r.pop())
+		}
+		if l.sackedBy == 0 {
+			l.overdue, l.sackedBy = chunks[0].TSN, now+2*l.timeout
 		}
 		l.stats.Resends++
 		l.window.Sent(size+packetOverhead, now)
-		l.sendChunks(chunks, true, now)
-		clear(chunks)
-		l.resending = chunks
+		l.sendChunks(chunks, cargo{resent: chunks}, now)
+	}
+	l.flush()
+	if r.waiting() && !r.underWay.has(r.queue[0].TSN) {
+		l.window.Filled(now)
 	}
 }

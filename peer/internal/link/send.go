@@ -60,7 +60,7 @@ func (l *Link) SendChunks(chunks []Chunk) {
 		for _, c := range chunks {
 			l.promised -= len(c.Data)
 		}
-		l.sendChunks(chunks, false, now)
+		l.sendChunks(chunks, cargo{fresh: l.resends.sent(chunks)}, now)
 		if l.promised == 0 {
 			l.flush()
 		} else if l.out.count > 0 && l.out.flushAt == 0 {
@@ -70,7 +70,7 @@ func (l *Link) SendChunks(chunks []Chunk) {
 	l.unlock(now)
 }
 
-func (l *Link) sendChunks(chunks []Chunk, urgent bool, now time.Duration) {
+func (l *Link) sendChunks(chunks []Chunk, load cargo, now time.Duration) {
 	size := 0
 	for _, c := range chunks {
 		size += chunkOverhead + len(c.Data)
@@ -79,7 +79,7 @@ func (l *Link) sendChunks(chunks []Chunk, urgent bool, now time.Duration) {
 	for _, c := range chunks {
 		p = appendChunk(p, c)
 	}
-	l.finishTracked(p, cargo{}, urgent, now)
+	l.finishTracked(p, load, len(load.resent) > 0, now)
 	l.planRepeats(chunks, now)
 }
 

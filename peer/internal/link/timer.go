@@ -19,8 +19,15 @@ func (l *Link) keepAlive() time.Duration { return min(l.timeout/8, maxKeepAlive)
 func (l *Link) pingAt() time.Duration {
 	if l.ledger.InFlight > 0 {
 		// The latest packets or their acknowledgement may be lost, and only a later packet can tell.
-		wait := l.ledger.RTT.Patience() + maxAckDelay
-		return l.askedAt + min(wait<<min(l.probes, 4), max(wait, l.keepAlive()/4), l.keepAlive())
+		patience := l.ledger.RTT.Patience()
+		wait := patience + maxAckDelay
+		if len(l.resends.taken) > 0 { // those are urgent, and their channels wait for them
+			wait = patience + maxSackDelay
+		}
+		if l.probes > 0 { // however short the timeout, many must fit in it
+			wait = min(wait<<min(l.probes, 6), max(patience+maxSackDelay, l.keepAlive()/4))
+		}
+		return l.askedAt + min(wait, l.keepAlive())
 	}
 	// One end's ping keeps both alive, but each needs its own now and then, to measure the round trip.
 	return min(max(l.heardAt, l.askedAt)+l.keepAlive(), l.askedAt+4*l.keepAlive())
