@@ -74,6 +74,8 @@ func Client(h Handler, cfg Config) (*Peer, error) { return open(":0", h, cfg, fa
 
 // New is like [Listen], on any packet conn whose addresses are IP addresses
 // with a port. The peer owns pc from then on, and closes it even if New fails.
+// Its WriteTo should drop a packet rather than wait: acknowledgements are written
+// by the goroutine that reads for all connections.
 func New(pc net.PacketConn, h Handler, cfg Config) (*Peer, error) {
 	if pc == nil {
 		return nil, errors.New("peer: the packet conn is nil")

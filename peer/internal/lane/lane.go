@@ -1,8 +1,8 @@
 // Package lane gives a connection its two lanes over one link: reliable
 // bundles through pion/sctp, and unreliable ones as plain datagrams.
 //
-// SCTP runs one unordered stream whose messages each fit one chunk. It
-// retransmits and removes duplicates; the link does the congestion control.
+// SCTP runs one unordered stream whose messages each fit one chunk. It notices
+// losses and removes duplicates; the link resends, and does the congestion control.
 package lane
 
 import (

@@ -2,6 +2,7 @@ package lane_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -13,8 +14,10 @@ import (
 	"github.com/farcall/farcall/peer/internal/link"
 )
 
+// connected returns two ends. The first one's TSNs wrap after five bundles.
 func connected(t *testing.T) (a, b *end) {
 	a, b = newEnd(t), newEnd(t)
+	a.lanes.CountFrom(math.MaxUint32 - 4)
 	require.NoError(t, a.lanes.Connect(b.lanes.Token()))
 	require.NoError(t, b.lanes.Connect(a.lanes.Token()))
 	a.lanes.Start()
