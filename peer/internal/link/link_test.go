@@ -187,7 +187,7 @@ func TestOldestChunkIsResentFirstAcrossTheWrap(t *testing.T) {
 		a.Resend(chunks(oldest, 1))
 		talk(a, b, 2*rtt)
 		require.NotEmpty(t, b.tsns)
-		assert.EqualValues(t, uint32(oldest), b.tsns[0])
+		assert.Equal(t, uint32(oldest), b.tsns[0])
 	})
 }
 
