@@ -95,14 +95,17 @@ func (c Code) Is(target error) bool {
 // Remote is the receiver's answer to a call that it refused, or that failed there.
 type Remote struct {
 	Code     Code
-	Function string // the name that was called
+	Function string // the name that was called; empty while a refusal is still at the receiver
 	Message  string // the receiver's explanation, as it sent it; may be empty
 }
 
 // Error gives the function, the code and the message. Text that a terminal or
 // a log would interpret is quoted.
 func (e *Remote) Error() string {
-	text := "call " + printable(e.Function) + ": " + e.Code.Error()
+	text := e.Code.Error()
+	if e.Function != "" {
+		text = "call " + printable(e.Function) + ": " + text
+	}
 	if e.Message != "" {
 		text += ": " + printable(e.Message)
 	}

@@ -38,6 +38,14 @@ func TestRemoteTextStaysText(t *testing.T) {
 	require.EqualError(t, err, `call Grüße: handler failed: "a\n\x1b[2Jb"`)
 }
 
+func TestRemoteWithNoFunctionNamesNone(t *testing.T) {
+	require.EqualError(t, &errors.Remote{Code: errors.Forbidden, Message: "admins only"}, "forbidden: admins only")
+}
+
+func TestUnwrapGivesTheCode(t *testing.T) {
+	assert.Equal(t, errors.Busy, errors.Unwrap(&errors.Remote{Code: errors.Busy, Function: "Save"}))
+}
+
 func ExampleRemote() {
 	const OutOfStock = errors.FirstApplicationCode + 1
 
