@@ -35,37 +35,37 @@ const (
 type Config struct {
 	// Seed decides the fate of each packet. The default is 0.
 	Seed uint64
-	// Link is each direction between each two nodes. The default delivers everything at once.
+	// Link is each direction between each two machines. The default delivers everything at once.
 	Link netsim.Link
 	// Server is for the server, and Client for each of the clients that [New] makes.
-	Server, Client NodeConfig
+	Server, Client MachineConfig
 }
 
-// NodeConfig describes a server or a client. The zero NodeConfig works.
-type NodeConfig struct {
+// MachineConfig describes a server or a client. The zero MachineConfig works.
+type MachineConfig struct {
 	RPC  rpc3.Config
 	Peer peer.Config
-	// Setup, if set, runs before the node has any connection. It is the place
+	// Setup, if set, runs before the machine has any connection. It is the place
 	// for listeners, and for functions that those call.
 	Setup func(*rpc3.RPC)
 	// Dial holds a client's options, such as its credentials. The default is none.
 	Dial []peer.DialOption
 }
 
-// A Node is one simulated machine.
-type Node struct {
+// A Machine is one simulated host, with its peer.
+type Machine struct {
 	RPC  *rpc3.RPC
 	Peer *peer.Peer
-	// Socket is what Peer owns. Its Rebind changes the node's address.
+	// Socket is what Peer owns. Its Rebind changes the machine's address.
 	Socket *netsim.Conn
 }
 
-// Host returns the node's IP address, as the methods of [netsim.Network] take it.
-func (n *Node) Host() string { return n.Socket.LocalAddr().(*net.UDPAddr).IP.String() }
+// Host returns the machine's IP address, as the methods of [netsim.Network] take it.
+func (m *Machine) Host() string { return m.Socket.LocalAddr().(*net.UDPAddr).IP.String() }
 
-// A Client is a node that has dialled the server.
+// A Client is a machine that has dialled the server.
 type Client struct {
-	Node
+	Machine
 	// Conn is the client's end of the connection.
 	Conn *peer.Conn
 	// ServerConn is the server's end. It is nil if the server closed it at once.
@@ -75,7 +75,7 @@ type Client struct {
 // A Cluster is a server and its clients. Its methods are for the test's own goroutine.
 type Cluster struct {
 	Network *netsim.Network
-	Server  *Node
+	Server  *Machine
 	Clients []*Client
 
 	t        testing.TB
@@ -95,35 +95,30 @@ func New(t testing.TB, clients int, cfg Config) *Cluster {
 	return c
 }
 
-// start makes a node on a host of its own.
-func (c *Cluster) start(cfg NodeConfig) *Node {
+// start makes a machine on a host of its own.
+func (c *Cluster) start(cfg MachineConfig) *Machine {
 	c.t.Helper()
-	n := &Node{RPC: rpc3.New(cfg.RPC)}
+	m := &Machine{RPC: rpc3.New(cfg.RPC)}
 	if cfg.Setup != nil {
-		cfg.Setup(n.RPC)
+		cfg.Setup(m.RPC)
 	}
 	c.lastHost = c.lastHost.Next()
 	var err error
-	if n.Socket, err = c.Network.Listen(netip.AddrPortFrom(c.lastHost, 7777).String()); err == nil {
-		n.Peer, err = peer.New(n.Socket, n.RPC, cfg.Peer)
+	if m.Socket, err = c.Network.Listen(netip.AddrPortFrom(c.lastHost, 7777).String()); err == nil {
+		m.Peer, err = peer.New(m.Socket, m.RPC, cfg.Peer)
 	}
 	if err != nil {
 		c.t.Fatalf("farcalltest: %v", err)
 	}
-	return n
-}
-
-// Address returns what a peer on [Cluster.Network] dials to reach the server.
-func (c *Cluster) Address() string {
-	return c.Server.Peer.Addr().String() + "#" + c.Server.Peer.Fingerprint()
+	return m
 }
 
 // AddClient connects one more client, and appends it to [Cluster.Clients].
-func (c *Cluster) AddClient(cfg NodeConfig) *Client {
+func (c *Cluster) AddClient(cfg MachineConfig) *Client {
 	c.t.Helper()
-	client := &Client{Node: *c.start(cfg)}
+	client := &Client{Machine: *c.start(cfg)}
 	var err error
-	if client.Conn, err = client.Peer.Dial(c.t.Context(), c.Address(), cfg.Dial...); err != nil {
+	if client.Conn, err = client.Peer.Dial(c.t.Context(), c.Server.Peer.DialAddr(), cfg.Dial...); err != nil {
 		_ = client.Peer.Close()
 		c.t.Fatalf("farcalltest: %v", err)
 	}
@@ -138,7 +133,7 @@ func (c *Cluster) AddClient(cfg NodeConfig) *Client {
 }
 
 // Poll polls the server and then each client, once, and returns how much ran.
-// It does nothing to nodes that are not polled.
+// It does nothing to machines that are not polled.
 func (c *Cluster) Poll() int {
 	ran := c.Server.RPC.Poll()
 	for _, client := range c.Clients {

@@ -20,7 +20,7 @@ func TestClientsAreConnectedInEitherTime(t *testing.T) {
 	test := func(t *testing.T) {
 		c := farcalltest.New(t, 2, farcalltest.Config{})
 		c.Server.RPC.MustRegister("Who", func(from *rpc3.Caller) uint64 { return from.Conn().ID() })
-		c.AddClient(farcalltest.NodeConfig{})
+		c.AddClient(farcalltest.MachineConfig{})
 		require.Len(t, c.Clients, 3)
 		for _, client := range c.Clients {
 			id, err := rpc3.Invoke[uint64](t.Context(), client.RPC.To(client.Conn), "Who")
@@ -37,13 +37,13 @@ func TestSetupPrecedesConnectingAndAwaitPolls(t *testing.T) {
 		greetings := 0
 		c := farcalltest.New(t, 2, farcalltest.Config{
 			Link: netsim.Link{Delay: 20 * time.Millisecond},
-			Server: farcalltest.NodeConfig{
+			Server: farcalltest.MachineConfig{
 				Peer: peer.Config{Admit: peer.Password("sesame")},
 				Setup: func(r *rpc3.RPC) {
 					r.OnConnect(func(conn *peer.Conn) { assert.NoError(t, r.To(conn).Call("Hello")) })
 				},
 			},
-			Client: farcalltest.NodeConfig{
+			Client: farcalltest.MachineConfig{
 				RPC:   rpc3.Config{Polled: true},
 				Dial:  []peer.DialOption{peer.Credentials("sesame")},
 				Setup: func(r *rpc3.RPC) { r.MustRegister("Hello", func() { greetings++ }) },
@@ -71,10 +71,10 @@ func (r *fatalRecorder) Fatalf(format string, args ...any) {
 func TestFailuresEndTheTest(t *testing.T) {
 	for want, fail := range map[string]func(testing.TB){
 		"bad credentials": func(t testing.TB) {
-			farcalltest.New(t, 1, farcalltest.Config{Server: farcalltest.NodeConfig{Peer: peer.Config{Admit: peer.Password("x")}}})
+			farcalltest.New(t, 1, farcalltest.Config{Server: farcalltest.MachineConfig{Peer: peer.Config{Admit: peer.Password("x")}}})
 		},
 		"Config.MaxConns": func(t testing.TB) {
-			farcalltest.New(t, 1, farcalltest.Config{Client: farcalltest.NodeConfig{Peer: peer.Config{MaxConns: -1}}})
+			farcalltest.New(t, 1, farcalltest.Config{Client: farcalltest.MachineConfig{Peer: peer.Config{MaxConns: -1}}})
 		},
 		"still waiting": func(t testing.TB) {
 			farcalltest.New(t, 0, farcalltest.Config{}).Await(func() bool { return false })

@@ -23,7 +23,7 @@ type Game struct {
 	Simulate func()
 
 	t         testing.TB
-	client    NodeConfig
+	client    MachineConfig
 	newClient func(*rpc3.RPC) (*replica.World, error)
 	left      map[int]bool
 }
@@ -43,7 +43,7 @@ func NewGame(t testing.TB, clients int, cfg Config, server, client func(*rpc3.RP
 }
 
 // withWorld returns cfg for a machine whose world newWorld makes, into *world.
-func (g *Game) withWorld(cfg NodeConfig, newWorld func(*rpc3.RPC) (*replica.World, error), world **replica.World) NodeConfig {
+func (g *Game) withWorld(cfg MachineConfig, newWorld func(*rpc3.RPC) (*replica.World, error), world **replica.World) MachineConfig {
 	setup := cfg.Setup
 	cfg.RPC.Polled = true
 	cfg.Setup = func(r *rpc3.RPC) {

@@ -82,8 +82,8 @@ func TestSettleWaitsForCallsAndValuesUnderLoss(t *testing.T) {
 func TestSimulateRunsInEachStepInEitherTime(t *testing.T) {
 	test := func(t *testing.T) {
 		setups := 0
-		node := farcalltest.NodeConfig{Setup: func(*rpc3.RPC) { setups++ }}
-		g := farcalltest.NewGame(t, 1, farcalltest.Config{Server: node, Client: node}, newServer, newClient)
+		machine := farcalltest.MachineConfig{Setup: func(*rpc3.RPC) { setups++ }}
+		g := farcalltest.NewGame(t, 1, farcalltest.Config{Server: machine, Client: machine}, newServer, newClient)
 		assert.Equal(t, 2, setups)
 		g.Settle()
 		hero := heroes(g.Server)[0]

@@ -138,8 +138,8 @@ func TestACallToAClosedConnectionFailsAndABroadcastDoesNot(t *testing.T) {
 func TestCallsMadeAtTheMomentOfConnectingArriveAfterOnConnect(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *scene) {
 		var events [2]tape[string]
-		for i, node := range []*farcalltest.NodeConfig{&s.cfg.Server, &s.cfg.Client} {
-			node.Setup = func(r *rpc3.RPC) {
+		for i, machine := range []*farcalltest.MachineConfig{&s.cfg.Server, &s.cfg.Client} {
+			machine.Setup = func(r *rpc3.RPC) {
 				r.MustRegister("Event", events[i].add)
 				r.OnConnect(func(conn *peer.Conn) {
 					assert.NoError(t, r.To(conn).Call("Event", "greeted"))

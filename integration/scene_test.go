@@ -90,8 +90,8 @@ type scene struct {
 
 func newScene(t *testing.T, in setting) *scene {
 	s := &scene{setting: in, t: t}
-	node := farcalltest.NodeConfig{RPC: rpc3.Config{Polled: in.polled, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}}
-	s.cfg = farcalltest.Config{Seed: 1, Link: netsim.Link{Delay: delay}, Server: node, Client: node}
+	machine := farcalltest.MachineConfig{RPC: rpc3.Config{Polled: in.polled, Logger: slog.New(slog.NewTextHandler(&s.log, nil))}}
+	s.cfg = farcalltest.Config{Seed: 1, Link: netsim.Link{Delay: delay}, Server: machine, Client: machine}
 	if in.lossy {
 		s.cfg.Link = netsim.Link{Delay: delay, Jitter: delay / 2, Loss: 0.2, Reorder: 0.2, Duplicate: 0.1}
 	}
@@ -314,7 +314,7 @@ func (s *scene) addRawClient() *rawClient {
 	p, err := peer.New(socket, c, peer.Config{})
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { assert.NoError(s.t, p.Close()) })
-	c.Conn, err = p.Dial(s.t.Context(), s.Address())
+	c.Conn, err = p.Dial(s.t.Context(), s.Server.Peer.DialAddr())
 	require.NoError(s.t, err)
 	return c
 }

@@ -23,8 +23,8 @@ import (
 const delay = 10 * time.Millisecond
 
 func newCluster(t *testing.T, clients int) *farcalltest.Cluster {
-	node := farcalltest.NodeConfig{RPC: rpc3.Config{Logger: slog.New(slog.DiscardHandler)}}
-	c := farcalltest.New(t, clients, farcalltest.Config{Link: netsim.Link{Delay: delay}, Server: node, Client: node})
+	machine := farcalltest.MachineConfig{RPC: rpc3.Config{Logger: slog.New(slog.DiscardHandler)}}
+	c := farcalltest.New(t, clients, farcalltest.Config{Link: netsim.Link{Delay: delay}, Server: machine, Client: machine})
 	c.Server.RPC.MustRegister("Add", func(a, b int) int { return a + b })
 	return c
 }
@@ -69,6 +69,10 @@ func (r *recorder) series(name string) map[string]float64 {
 	case metricdata.Sum[int64]:
 		for _, p := range data.DataPoints {
 			values[key(p.Attributes)] = float64(p.Value)
+		}
+	case metricdata.Sum[float64]:
+		for _, p := range data.DataPoints {
+			values[key(p.Attributes)] = p.Value
 		}
 	case metricdata.Gauge[float64]:
 		for _, p := range data.DataPoints {

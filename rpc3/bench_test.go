@@ -73,7 +73,7 @@ func TestQueueingACallAllocatesNothing(t *testing.T) {
 		t.Skip("the race detector makes sync.Pool forget")
 	}
 	synctest.Test(t, func(t *testing.T) {
-		c := farcalltest.New(t, 12, farcalltest.Config{Client: farcalltest.NodeConfig{
+		c := farcalltest.New(t, 12, farcalltest.Config{Client: farcalltest.MachineConfig{
 			Setup: func(r *rpc3.RPC) { r.MustRegister("PrintNumber", func(int) {}) },
 		}})
 		r, conn := c.Server.RPC, c.Clients[0].ServerConn

@@ -32,7 +32,7 @@ func Example() {
 	client, err := peer.Client(calls, peer.Config{})
 	check(err)
 	defer client.Close()
-	conn, err := client.Dial(ctx, server.Addr().String()+"#"+server.Fingerprint())
+	conn, err := client.Dial(ctx, server.DialAddr())
 	check(err)
 
 	check(calls.Call("PrintNumber", 10))
