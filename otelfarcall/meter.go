@@ -40,6 +40,13 @@ func (m *meter) total(name, unit, description string) metric.Int64Observable {
 	return instrument
 }
 
+// seconds makes a time that only grows.
+func (m *meter) seconds(name, description string) metric.Float64Observable {
+	instrument, err := m.Float64ObservableCounter(name, metric.WithUnit("s"), metric.WithDescription(description))
+	m.add(instrument, err)
+	return instrument
+}
+
 // level makes a count that rises and falls.
 func (m *meter) level(name, unit, description string) metric.Int64Observable {
 	instrument, err := m.Int64ObservableUpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description))

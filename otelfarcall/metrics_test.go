@@ -87,7 +87,7 @@ func TestConnectionTotalsOutliveTheirConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, 2)
 		server := record(t, c.Server.RPC, otelfarcall.Config{})
-		far := c.AddClient(farcalltest.NodeConfig{})
+		far := c.AddClient(farcalltest.MachineConfig{})
 		c.Network.SetPath(c.Server.Host(), far.Host(), netsim.Link{Delay: 9 * delay})
 		for range 50 {
 			for _, client := range c.Clients {
@@ -138,15 +138,15 @@ type ball struct {
 func TestReplicationIsCountedBetweenRareCollections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var worlds []*replica.World
-		node := func(newWorld func(*rpc3.RPC, replica.Config) (*replica.World, error)) farcalltest.NodeConfig {
-			return farcalltest.NodeConfig{RPC: rpc3.Config{Polled: true}, Setup: func(rpc *rpc3.RPC) {
+		machine := func(newWorld func(*rpc3.RPC, replica.Config) (*replica.World, error)) farcalltest.MachineConfig {
+			return farcalltest.MachineConfig{RPC: rpc3.Config{Polled: true}, Setup: func(rpc *rpc3.RPC) {
 				w, err := newWorld(rpc, replica.Config{})
 				require.NoError(t, err)
 				require.NoError(t, replica.Register[ball](w, "Ball"))
 				worlds = append(worlds, w)
 			}}
 		}
-		c := farcalltest.New(t, 1, farcalltest.Config{Server: node(replica.NewServer), Client: node(replica.NewClient)})
+		c := farcalltest.New(t, 1, farcalltest.Config{Server: machine(replica.NewServer), Client: machine(replica.NewClient)})
 		server := newRecorder(t, otelfarcall.Config{})
 		server.started(otelfarcall.InstrumentWorld(worlds[0], server.cfg))
 		assert.Empty(t, server.series("farcall.replica.ticks"), "a world that does not tick holds up no collection")
@@ -155,12 +155,21 @@ func TestReplicationIsCountedBetweenRareCollections(t *testing.T) {
 		_, err := worlds[0].Spawn(b)
 		require.NoError(t, err)
 		const ticks = 600 // a minute
-		for range ticks {
+		for i := range ticks {
+			if i == ticks-50 {
+				c.Network.SetLink(netsim.Link{Loss: 0.3})
+			}
 			c.Run(100 * time.Millisecond)
 			b.X += 0.1
 			require.NoError(t, errors.Join(worlds[0].Tick(), worlds[1].Tick()))
 		}
-		assert.InDelta(t, ticks, server.series("farcall.replica.ticks")[""], 12)
+		stats := worlds[0].Stats()
+		assert.Positive(t, stats.UpdatesLost)
+		assert.Equal(t, values{"": ticks}, server.series("farcall.replica.ticks"))
+		assert.Equal(t, values{"": stats.TickTime.Seconds()}, server.series("farcall.replica.tick.time"))
+		assert.Equal(t, values{"": 1}, server.series("farcall.replica.clients"))
+		assert.Equal(t, values{"": float64(stats.UpdatesLost)}, server.series("farcall.replica.lost"))
+		assert.Equal(t, values{"": float64(stats.OverBudget)}, server.series("farcall.replica.over_budget"))
 		assert.Equal(t, values{"": 1}, server.series("farcall.replica.nodes"))
 		sent := server.series("farcall.replica.sent")
 		assert.InEpsilon(t, 8*ticks, sent["X Ball"], 0.1)
