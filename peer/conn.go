@@ -169,7 +169,8 @@ func (c *Conn) Peer() *Peer { return c.peer }
 // Dialled reports whether this end made the connection, rather than accept it.
 func (c *Conn) Dialled() bool { return c.dialled }
 
-// RemoteAddr returns the other end's address, a [*net.UDPAddr]. It can change.
+// RemoteAddr returns the other end's address, a [*net.UDPAddr]. If the other end
+// moves, this follows a round trip later, once the new address has answered.
 func (c *Conn) RemoteAddr() net.Addr { return net.UDPAddrFromAddrPort(c.link.Remote()) }
 
 // String returns the other end's address.

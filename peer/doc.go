@@ -18,6 +18,9 @@
 // Channels do not wait for each other, and a slow receiver slows its sender
 // rather than use more memory.
 //
+// [Conn.Send], [Conn.Flush], [Conn.Release], [Conn.WaitRoom], [Delivery], [Message]
+// and [Receiver] are for writing a [Handler]. A program that uses rpc3 needs none of them.
+//
 // # Limits
 //
 // Packets are at most 1,200 bytes, and the path must carry that size. There is
