@@ -33,8 +33,8 @@ type frame struct {
 	end    int
 }
 
-// ErrRefused is the error after admit has returned false.
-var ErrRefused = errors.New("no room to decode the value")
+// errRefused is the error after admit has returned false.
+var errRefused = errors.New("no room to decode the value")
 
 // NewReader reads data, nested at most depth deep. It calls admit with the
 // number of values in each array or map, before the decoder learns of them.
@@ -106,7 +106,7 @@ func (r *Reader) enter() error {
 	r.headEnd = r.pos + int(h.Size)
 	if n := h.Values(); n > 0 {
 		if !r.admit(n) {
-			return ErrRefused
+			return errRefused
 		}
 		r.owed += n
 		r.open = append(r.open, frame{values: n})
