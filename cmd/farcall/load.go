@@ -58,7 +58,12 @@ func (l *loader) run(ctx context.Context, e *env, args []string) error {
 		closing.Wait()
 	}()
 	var targets []rpc3.Target
+	reported := time.Now()
 	for range l.connections {
+		if time.Since(reported) >= time.Second {
+			e.log.Linef("%d of %d connected", len(conns), l.connections)
+			reported = time.Now()
+		}
 		conn, err := l.dialler.dial(ctx, rpc, args[0])
 		if err != nil {
 			return err
