@@ -59,7 +59,7 @@ func Example() {
 	dialer, err := peer.Client(clientRPC, peer.Config{})
 	check(err)
 	defer dialer.Close()
-	_, err = dialer.Dial(context.Background(), listener.Addr().String()+"#"+listener.Fingerprint())
+	_, err = dialer.Dial(context.Background(), listener.DialAddr())
 	check(err)
 
 	// Each end would have a loop of its own.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/bench/internal/harness"
-	"github.com/farcall/farcall/bench/internal/stack"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
@@ -88,7 +87,7 @@ func serve(r *harness.Run, b briefing) (s *server, err error) {
 	if s.crowd, err = r.StartRemote(); err != nil {
 		return nil, err
 	}
-	b.Server = stack.Pinned(s.peer)
+	b.Server = s.peer.DialAddr()
 	return s, s.crowd.Send(b)
 }
 

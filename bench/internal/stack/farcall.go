@@ -20,15 +20,12 @@ func handling(name string, fn any) *rpc3.RPC {
 	return rpc
 }
 
-// Pinned returns the address at which a client finds server and checks its key.
-func Pinned(server *peer.Peer) string { return server.Addr().String() + "#" + server.Fingerprint() }
-
 func serveFarcall(rpc *rpc3.RPC) (addr string, err error) {
 	server, err := peer.Listen(loopback, rpc, peer.Config{})
 	if err != nil {
 		return "", err
 	}
-	return Pinned(server), nil
+	return server.DialAddr(), nil
 }
 
 // DialFarcall connects rpc to addr from a loopback socket of its own.
@@ -82,7 +79,7 @@ func (Farcall) BlobsOver(serverSocket, clientSocket net.PacketConn, _ int, deliv
 	if err != nil {
 		return nil, err
 	}
-	conn, err := client.Dial(context.Background(), Pinned(server))
+	conn, err := client.Dial(context.Background(), server.DialAddr())
 	return calling[[]byte](rpc.To(conn)), err
 }
 

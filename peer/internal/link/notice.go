@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// MaxNotice is the size limit of a notice. It leaves room for the clock.
-const MaxNotice = MaxBundle - clockSize
-
 const (
 	minNoticeWait = 20 * time.Millisecond
 	maxNoticeWait = 250 * time.Millisecond
@@ -21,7 +18,8 @@ type notice struct {
 	done   chan struct{}
 }
 
-// Announce sends a notice, and keeps body. The channel closes once it has arrived.
+// Announce sends a notice, and keeps body, which must leave room in a bundle for
+// the clock. The channel closes once it has arrived.
 func (l *Link) Announce(body []byte) <-chan struct{} {
 	now := l.lock()
 	n := &notice{body: body, sendAt: now, done: make(chan struct{})}
