@@ -177,18 +177,23 @@ func (q *request) exchange(ctx context.Context, sent func()) outcome {
 	}
 
 	s, w := q.session, q.rpc.waiter()
-	defer q.rpc.waiters.Put(w)
+	defer s.dismiss(w)
 	var alone bool
 	if w.expires = 0; !own {
 		w.expires = s.now() + min(q.call.Timeout, longestWait)
 	}
 	q.call.ID, alone = s.pending.add(w)
-	q.delivery.Now = alone && sent == nil // its caller is about to wait, so no more will follow
+	if sent == nil { // its caller is about to wait, so no more will follow from there
+		s.convoy.plan(&q.delivery, len(q.args()), alone)
+	}
 	if err := q.send(ctx); err != nil {
 		if s.pending.take(q.call.ID) == nil {
 			<-w.done
 		}
 		return outcome{err: q.errorf("%w", q.patience.explain(err))}
+	}
+	if q.delivery.Hold {
+		s.convoy.held()
 	}
 	if sent != nil {
 		sent()

@@ -22,6 +22,8 @@ type waiter struct {
 	done chan outcome
 	// expires counts from the session's start. It is 0 if the request's context has the deadline.
 	expires time.Duration
+	// expected says that the session's convoy counts on it.
+	expected bool
 }
 
 func (r *RPC) waiter() *waiter {
@@ -29,6 +31,15 @@ func (r *RPC) waiter() *waiter {
 		return w
 	}
 	return &waiter{done: make(chan outcome, 1)}
+}
+
+// dismiss takes back a waiter that has had its outcome.
+func (s *session) dismiss(w *waiter) {
+	if w.expected {
+		w.expected = false
+		s.convoy.arrive()
+	}
+	s.rpc.waiters.Put(w)
 }
 
 // pending holds a connection's requests that have no outcome yet. It is safe for concurrent use.

@@ -70,6 +70,7 @@ type served struct {
 	message  loan
 	scope    scope
 	excused  bool
+	expected bool // by the session's convoy
 	cancel   context.CancelFunc
 }
 
@@ -84,6 +85,8 @@ func (s *session) hasRoom(a *arrival) bool {
 
 func (s *session) startRequest(a *arrival) {
 	if q := s.admitRequest(a); q != nil {
+		s.convoy.expect()
+		q.expected = true
 		s.rpc.workers.Go(q)
 	}
 }
@@ -153,6 +156,9 @@ func (s *session) refuseRequest(a *arrival, why string) {
 // Run implements workers.Task.
 func (q *served) Run() {
 	s := q.session
+	if q.expected {
+		s.convoy.arrive()
+	}
 	f, chain := q.binding.function(s.rpc), s.rpc.incoming.all()
 	var ctx context.Context
 	if f != nil && f.context >= 0 || len(chain) > 0 { // one costs more than many a handler
@@ -196,8 +202,11 @@ func (q *served) fail(code errors.Code, text string) {
 // keeps its request's place, and so holds back the next requests.
 func (q *served) send(alone bool) {
 	s, d := q.session, control
-	d.Now = alone
+	s.convoy.plan(&d, len(q.reply.bytes), alone)
 	err := s.conn.Send(q.reply.bytes, d)
+	if d.Hold {
+		s.convoy.held()
+	}
 	if errors.Is(err, peer.ErrTooLarge) {
 		q.fail(errors.BadResult, err.Error())
 		err = s.conn.Send(q.reply.bytes, control)

@@ -27,6 +27,7 @@ type session struct {
 	// Sending.
 	known   names.Known
 	pending pending
+	convoy  convoy
 	held    atomic.Bool // the batch knows that it has held calls
 
 	// Receive's own.
@@ -49,7 +50,7 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 	if r.cfg.Polled {
 		s.ctx = withScope(conn.Context(), inPoll)
 	}
-	s.pending.session = s
+	s.pending.session, s.convoy.session = s, s
 	s.requests.waiting, s.events.queue = arrivalPool.Queue(), eventPool.Queue()
 	return s
 }
@@ -76,6 +77,10 @@ type arrival struct {
 func (s *session) Receive(messages []peer.Message) {
 	var call message.Call
 	var now time.Duration
+	if len(messages) > 1 { // whoever the first wakes should wait for the rest
+		s.convoy.expect()
+		defer s.convoy.arrive()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range messages {
@@ -138,6 +143,8 @@ func (s *session) receiveAnswer(m *peer.Message) error {
 	switch a.Kind {
 	case message.KindReply:
 		if w := s.pending.take(a.ID); w != nil {
+			s.convoy.expect()
+			w.expected = true
 			w.done <- outcome{result: a.Result}
 		}
 	case message.KindFailure:
