@@ -50,24 +50,26 @@ type circle struct {
 	enter, leave float64 // radii, squared; negative for no view
 }
 
-// A zone is where a point lies in relation to a circle.
+// A zone is how many of a circle's two radii a point lies within.
 type zone uint8
 
 const (
-	inside zone = iota
-	edge        // near if it was before
-	outside
+	edge   zone = 1 // near if it was before
+	inside zone = 2
 )
 
+// zoneOf compiles to no branch, as the processor could not predict one.
 func (c *circle) zoneOf(p placed) zone {
 	dx, dy := p.x-c.x, p.y-c.y
-	switch distance := dx*dx + dy*dy; {
-	case distance <= c.enter:
-		return inside
-	case distance <= c.leave:
-		return edge
+	distance := dx*dx + dy*dy
+	return within(distance, c.enter) + within(distance, c.leave)
+}
+
+func within(distance, radius float64) (n zone) {
+	if distance <= radius {
+		n = 1
 	}
-	return outside
+	return n
 }
 
 type view struct {
