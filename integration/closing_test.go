@@ -205,3 +205,41 @@ func TestShutdownFromAHandlerDoesNotWaitForThatHandler(t *testing.T) {
 		assert.Less(t, took.await(s, 1)[0], time.Second)
 	})
 }
+
+func TestCallsLeftByClosedConnectionsHaveABudget(t *testing.T) {
+	onCleanLinks(t, func(t *testing.T, s *scene) {
+		const large, small = 40, 3 // calls; the budget of 1 MiB has room for two large lots
+		s.cfg.Server.RPC.Limits.MaxDecoded = 64 << 10
+		s.connect(0)
+		causes := causesOf(s.server)
+		var ran tape[int]
+		s.server.MustRegister("Run", func(client int, _ []byte) { ran.add(client) })
+
+		// leave has clients close while their calls wait, and returns how many of each then ran.
+		leave := func(lots ...int) []int {
+			wait, open := s.gate()
+			s.server.Unregister("Wait")
+			s.server.MustRegister("Wait", wait)
+			before, gone := ran.len(), causes.len()
+			for client, calls := range lots {
+				c := s.AddClient(s.cfg.Client)
+				require.NoError(t, c.RPC.Call("Wait"))
+				for range calls {
+					require.NoError(t, c.RPC.Call("Run", client, make([]byte, 10<<10)))
+				}
+				require.NoError(t, c.Peer.Close())
+			}
+			open()
+			causes.await(s, gone+len(lots))
+			time.Sleep(settle)
+			counts := make([]int, len(lots))
+			for _, client := range ran.all()[before:] {
+				counts[client]++
+			}
+			return counts
+		}
+		assert.Equal(t, []int{large, large, 0, small}, leave(large, large, large, small))
+		assert.Contains(t, s.log.String(), "last calls were dropped")
+		assert.Equal(t, []int{large, large}, leave(large, large), "the budget is free again")
+	})
+}

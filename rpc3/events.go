@@ -1,9 +1,6 @@
 package rpc3
 
 import (
-	"context"
-	"time"
-
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/fifo"
 	"github.com/farcall/farcall/internal/workers"
@@ -14,10 +11,6 @@ const (
 	// These bound the failure reports that wait for OnError: one connection's, and
 	// all connections' beyond the first few of each.
 	maxFailures, maxTotalFailures, assuredFailures = 16 << 10, 64 << 10, 16
-	// After a connection has ended, OnDisconnect waits this long for each call that
-	// had arrived, and those that have not begun after lastCall are dropped.
-	callPatience = time.Second
-	lastCall     = 10 * time.Second
 )
 
 var eventPool fifo.Pool[func()]
@@ -121,93 +114,4 @@ func (s *session) receipt(fn func(*peer.Conn, bool)) func(arrived bool) {
 		defer s.mu.Unlock()
 		s.post(nil, func() { s.rpc.protect("a receipt", s, func() { fn(s.conn, arrived) }) })
 	}
-}
-
-// ending is the time between a connection's end and its OnDisconnect. The
-// session's lock guards it.
-type ending struct {
-	cause    error
-	progress uint64 // counts finished calls
-	watch    *time.Timer
-	reported bool
-}
-
-// Closed implements peer.Receiver.
-func (s *session) Closed(cause error) {
-	r := s.rpc
-	r.changeSessions(func() { r.sessions.Delete(s.conn) })
-	s.pending.failAll(closedBy(cause))
-	defer r.workers.Drop()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ending.cause = cause
-	for c := range s.eachChannel {
-		if c.parked != nil || s.discards() {
-			c.discard()
-		}
-	}
-	if r.cfg.Polled {
-		s.disconnected() // behind the calls in Poll's queue
-	} else if !s.drained() {
-		s.watch(s.ending.progress, s.now()+lastCall)
-	}
-	s.finishIfDrained()
-}
-
-// discards reports whether this end decided to close the connection, and so wants no more of its calls.
-func (s *session) discards() bool {
-	cause := context.Cause(s.ctx)
-	return !errors.Is(cause, peer.ErrClosedByRemote) && !errors.Is(cause, peer.ErrTimeout) && !errors.Is(cause, peer.ErrReset)
-}
-
-// watch needs s.mu held, as do the rest.
-func (s *session) watch(progress uint64, until time.Duration) {
-	s.ending.watch = time.AfterFunc(callPatience, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.ending.progress == progress || s.now() >= until {
-			s.disconnected()
-		}
-		if s.now() < until {
-			s.watch(s.ending.progress, until)
-			s.finishIfDrained()
-			return
-		}
-		for c := range s.eachChannel {
-			c.discard()
-		}
-		s.requests.waiting = arrivalPool.Queue()
-	})
-}
-
-func (s *session) drained() bool {
-	for c := range s.eachChannel {
-		if c.running || c.queue.Len() > 0 {
-			return false
-		}
-	}
-	return s.requests.running == 0
-}
-
-func (s *session) finishIfDrained() {
-	if s.ending.cause != nil && s.drained() {
-		if s.ending.watch != nil {
-			s.ending.watch.Stop()
-		}
-		s.disconnected()
-	}
-}
-
-func (s *session) disconnected() {
-	if s.ending.reported {
-		return
-	}
-	s.ending.reported = true
-	cause := s.ending.cause
-	s.post(s.rpc.onDisconnect.any, func() {
-		for _, fn := range s.rpc.onDisconnect.all() {
-			s.rpc.protect("an OnDisconnect listener", s, func() { (*fn)(s.conn, cause) })
-		}
-	})
 }

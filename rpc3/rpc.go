@@ -67,9 +67,10 @@ type RPC struct {
 	// waiters is not global, as a channel made in a synctest bubble must stay there.
 	waiters sync.Pool
 
-	requests atomic.Int64 // running, on all connections
-	memory   atomic.Int64 // held by running calls, on all connections
-	failures atomic.Int64 // waiting for OnError, on all connections
+	requests  atomic.Int64 // running, on all connections
+	memory    atomic.Int64 // held by running calls, on all connections
+	leftovers atomic.Int64 // bytes of calls that wait to run, on connections that have ended
+	failures  atomic.Int64 // waiting for OnError, on all connections
 }
 
 // New returns an RPC with no functions.
