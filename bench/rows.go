@@ -126,6 +126,7 @@ func arenaTick() harness.Row {
 	return row("arena", "Replicating 10,000 objects to 1,000 clients",
 		metrics(
 			lower(work.CPU, "ms per tick", versus("colyseus", 0.1), harness.Target{Subject: "farcall-grid", Rival: "colyseus", Bound: 0.2}),
+			lower(arena.WholeCPU, "ms per tick"),
 			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7)),
 			lower(work.Wire, "bytes per client and tick"),
 			higher(work.Rate, "ticks/s")),

@@ -28,7 +28,8 @@ func Farcall(s Setting, grid bool) harness.Benchmark {
 			return nil, fmt.Errorf("clients got only %.2f updates a tick", updates)
 		}
 		return harness.Result{
-			work.CPU:    harness.Millis(t.CPU) / server.script.measured(),
+			work.CPU:    harness.Millis(t.ticking) / server.script.measured(),
+			WholeCPU:    harness.Millis(t.CPU) / server.script.measured(),
 			Payload:     t.payload / server.script.units(),
 			work.Wire:   t.wire / server.script.units(),
 			work.Rate:   server.script.measured() / t.Wall.Seconds(),

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net"
 	"sync"
+	"time"
 )
 
 // The simulated addresses of a relayed server and its clients.
@@ -37,6 +38,19 @@ func (o *outbox) WriteTo(packet []byte, client net.Addr) (int, error) {
 	defer o.mu.Unlock()
 	o.filling = o.filling.with(packet, client.(*net.UDPAddr).Port)
 	return len(packet), nil
+}
+
+// awaitLull returns once no packet has come for a millisecond.
+func (o *outbox) awaitLull() {
+	for before := -1; ; time.Sleep(time.Millisecond) {
+		o.mu.Lock()
+		size := len(o.filling)
+		o.mu.Unlock()
+		if size == before {
+			return
+		}
+		before = size
+	}
 }
 
 // take returns the packets so far, which are valid until the next call.

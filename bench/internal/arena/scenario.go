@@ -14,6 +14,8 @@ import (
 const (
 	Payload = "payload"
 	Clients = "clients"
+	// WholeCPU adds to work.CPU all that a server does between its ticks.
+	WholeCPU = "whole process"
 )
 
 const (

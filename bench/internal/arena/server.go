@@ -53,6 +53,8 @@ type server struct {
 	crowd   *harness.Pipe
 	clients int    // how many are wanted
 	status  status // the crowd's latest
+
+	ticking time.Duration // CPU time so far from a tick's first write until its packets were sealed; only on a relay
 }
 
 // serve starts a server, and the process that its clients will run in.
@@ -115,6 +117,7 @@ func (s *server) roam() {
 func (s *server) step(t tick, check moment) error {
 	start := time.Now()
 	s.rpc.Poll()
+	cpu := harness.CPUTime()
 	for i, p := range t.Moves {
 		s.units[i].move(p)
 	}
@@ -129,7 +132,9 @@ func (s *server) step(t tick, check moment) error {
 	}
 	o := order{Clients: s.clients, Check: check}
 	if s.relay != nil {
-		time.Sleep(time.Until(start.Add(period / 2))) // for the packets to be sealed
+		time.Sleep(time.Until(start.Add(period / 2)))
+		s.relay.out.awaitLull()
+		s.ticking += harness.CPUTime() - cpu
 		o.Packets = s.relay.out.take()
 	}
 	s.status = status{}
@@ -169,6 +174,7 @@ func (s *server) settle(at moment) error {
 // A tally is what the measured ticks cost.
 type tally struct {
 	harness.Usage
+	ticking           time.Duration
 	payload, messages float64 // that reached the clients
 	wire              float64 // bytes that the server sent, with IPv4 and UDP headers
 }
@@ -188,11 +194,12 @@ func (s *server) run(r *harness.Run, clients int) (tally, error) {
 	if err := s.play(s.script.Ticks[:s.script.WarmUp]); err != nil {
 		return tally{}, err
 	}
+	s.ticking = 0
 	before, wire, since := s.status, s.wireBytes(), r.Start()
 	if err := s.play(s.script.Ticks[s.script.WarmUp:]); err != nil {
 		return tally{}, err
 	}
-	t := tally{since(), float64(s.status.Payload - before.Payload), float64(s.status.Messages - before.Messages), s.wireBytes() - wire}
+	t := tally{since(), s.ticking, float64(s.status.Payload - before.Payload), float64(s.status.Messages - before.Messages), s.wireBytes() - wire}
 	return t, s.settle(atEnd)
 }
 
