@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -21,12 +22,12 @@ const maxCandidates = 8
 type address struct {
 	host        string
 	port        uint16
-	fingerprint []byte // nil if there is none
+	named       netip.AddrPort // stands for host, on a network of names
+	fingerprint []byte         // nil if there is none
 }
 
-func parseAddress(s string) (a address, err error) {
-	hostPort, pin, pinned := strings.Cut(s, "#")
-	host, port, err := net.SplitHostPort(hostPort)
+func parseHostPort(s string) (a address, err error) {
+	host, port, err := net.SplitHostPort(s)
 	if err != nil {
 		return a, fmt.Errorf(`want "host:port" or "host:port#fingerprint": %w`, err)
 	}
@@ -34,7 +35,17 @@ func parseAddress(s string) (a address, err error) {
 	if err != nil || number == 0 {
 		return a, fmt.Errorf("port %q is not a number from 1 to 65535", port)
 	}
-	a = address{host: host, port: uint16(number)}
+	return address{host: host, port: uint16(number)}, nil
+}
+
+func (p *Peer) parseAddress(s string) (address, error) {
+	where, pin, pinned := strings.Cut(s, "#")
+	a, err := parseHostPort(where)
+	if named, ok := p.addresses.Resolve(where); ok {
+		a.host, a.named = cmp.Or(a.host, where), named
+	} else if err != nil {
+		return a, err
+	}
 	if pinned {
 		a.fingerprint, err = hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(pin), ":", ""))
 		if err != nil || len(a.fingerprint) != sha256.Size {
@@ -49,6 +60,9 @@ func parseAddress(s string) (a address, err error) {
 func (a address) resolve(ctx context.Context) ([]netip.AddrPort, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
+	}
+	if a.named.IsValid() {
+		return []netip.AddrPort{a.named}, nil
 	}
 	var ips []netip.Addr
 	switch ip, err := netip.ParseAddr(a.host); {

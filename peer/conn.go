@@ -169,12 +169,12 @@ func (c *Conn) Peer() *Peer { return c.peer }
 // Dialled reports whether this end made the connection, rather than accept it.
 func (c *Conn) Dialled() bool { return c.dialled }
 
-// RemoteAddr returns the other end's address, a [*net.UDPAddr]. If the other end
-// moves, this follows a round trip later, once the new address has answered.
-func (c *Conn) RemoteAddr() net.Addr { return net.UDPAddrFromAddrPort(c.link.Remote()) }
+// RemoteAddr returns the other end's address, a [*net.UDPAddr] on any IP network.
+// If the other end moves, this follows a round trip later, once the new address has answered.
+func (c *Conn) RemoteAddr() net.Addr { return c.peer.addresses.Addr(c.link.Remote()) }
 
 // String returns the other end's address.
-func (c *Conn) String() string { return c.link.Remote().String() }
+func (c *Conn) String() string { return c.RemoteAddr().String() }
 
 // Identity returns what [Config.Admit] returned for this connection.
 func (c *Conn) Identity() any { return c.identity }

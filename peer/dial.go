@@ -46,7 +46,7 @@ func (p *Peer) Dial(ctx context.Context, addr string, opts ...DialOption) (*Conn
 func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn, error) {
 	d := dialler{peer: p}
 	var err error
-	if d.address, err = parseAddress(addr); err != nil {
+	if d.address, err = p.parseAddress(addr); err != nil {
 		return nil, err
 	}
 	for _, opt := range opts {

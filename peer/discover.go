@@ -91,7 +91,7 @@ func (p *Peer) Discover(ctx context.Context, addr string) ([]Server, error) {
 // ping pings until each returns false, which is the only way to succeed.
 func (p *Peer) ping(ctx context.Context, addr string, wait time.Duration, each func(Server) (more bool)) (err error) {
 	d := dialler{peer: p}
-	if d.address, err = parseAddress(addr); err != nil {
+	if d.address, err = p.parseAddress(addr); err != nil {
 		return err
 	}
 	ctx, cancel := p.whileOpening(ctx, wait)

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"reflect"
 	"runtime"
 	"slices"
 	"sync"
@@ -21,6 +22,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/farcall/farcall/internal/workers"
+	"github.com/farcall/farcall/netsim"
+	"github.com/farcall/farcall/peer/internal/adapter"
 	"github.com/farcall/farcall/peer/internal/handshake"
 	"github.com/farcall/farcall/peer/internal/socket"
 )
@@ -30,6 +33,7 @@ type Peer struct {
 	cfg         Config
 	handler     Handler
 	socket      *socket.Socket
+	addresses   *adapter.Book
 	listens     bool
 	instance    uint64
 	cert        tls.Certificate
@@ -72,12 +76,15 @@ func Listen(addr string, h Handler, cfg Config) (*Peer, error) { return open(add
 // Client returns a peer that only dials, from a port that the system picks.
 func Client(h Handler, cfg Config) (*Peer, error) { return open(":0", h, cfg, false) }
 
-// New is like [Listen], on any packet conn whose addresses are IP addresses
-// with a port. The peer owns pc from then on, and closes it even if New fails.
-// Its WriteTo should drop a packet rather than wait: acknowledgements are written
-// by the goroutine that reads for all connections.
+// New is like [Listen], on any packet conn. The peer owns pc from then on, and
+// closes it even if New fails.
+//
+// Its WriteTo may wait: up to [Config.SocketBuffer] bytes queue for it, and
+// further packets are lost. It is given the addresses that its ReadFrom gave,
+// which are told apart by their text. If its LocalAddr is not an IP address with
+// a port, [Peer.Dial] takes such a text in place of "host:port".
 func New(pc net.PacketConn, h Handler, cfg Config) (*Peer, error) {
-	if pc == nil {
+	if isNil(pc) {
 		return nil, errors.New("peer: the packet conn is nil")
 	}
 	return start(pc, h, cfg, true)
@@ -97,7 +104,7 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 			_ = pc.Close()
 		}
 	}()
-	if h == nil {
+	if isNil(h) {
 		return nil, errors.New("peer: the handler is nil; pass an *rpc3.RPC")
 	}
 	if cfg, err = cfg.withDefaults(); err != nil {
@@ -113,8 +120,9 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 	if err != nil {
 		return nil, err
 	}
+	conn, addresses := adapt(pc, cfg.SocketBuffer)
 	p := &Peer{
-		cfg: cfg, handler: h, socket: socket.New(pc, cfg.SocketBuffer), listens: listens,
+		cfg: cfg, handler: h, socket: socket.New(conn, cfg.SocketBuffer), addresses: addresses, listens: listens,
 		instance: random(), cert: *cert, fingerprint: fingerprint,
 		cookies:   handshake.NewCookies(2 * cfg.HandshakeTimeout),
 		tokens:    handshake.NewTokens(secretOf(cert, pc.LocalAddr())),
@@ -133,6 +141,21 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 	p.opening, p.stopOpening = context.WithCancel(context.Background())
 	go p.serve()
 	return p, nil
+}
+
+func isNil(v any) bool {
+	r := reflect.ValueOf(v)
+	return !r.IsValid() || r.Kind() == reflect.Pointer && r.IsNil()
+}
+
+// adapt spares only the very types that are known not to wait: one that embeds them may.
+func adapt(pc net.PacketConn, buffer int) (net.PacketConn, *adapter.Book) {
+	switch pc.(type) {
+	case *net.UDPConn, *netsim.Conn:
+		return pc, nil
+	}
+	c := adapter.New(pc, buffer)
+	return c, c.Book
 }
 
 func random() uint64 {
