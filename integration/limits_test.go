@@ -360,3 +360,28 @@ func TestMalformedArgumentsAreRefusedInLittleMemory(t *testing.T) {
 		assert.NoError(t, raw.Context().Err())
 	})
 }
+
+func TestAChannelThatFillsTheQueueFailsNoOtherChannelsCall(t *testing.T) {
+	withThreads(t, func(t *testing.T, s *scene) {
+		s.cfg.Client.Peer.SendQueue = 512 << 10
+		s.connect(1)
+		wait, _ := s.gate()
+		s.server.MustRegister("Slow", func([]byte) { wait() })
+		s.fill(s.toServer, "Slow")
+		for s.toServer.Call("Slow", nil) == nil {
+			continue
+		}
+
+		heard := record[[]byte](s.server, "Hear")
+		other := s.toServer.Channel(1)
+		require.NoError(t, other.Call("Hear", make([]byte, 2000)))
+		s.sync(other)
+		assert.Equal(t, 1, heard.len())
+		for ch := range peer.Channels {
+			for s.toServer.Channel(ch).Call("Slow", make([]byte, 1000)) == nil {
+				continue
+			}
+		}
+		assert.LessOrEqual(t, s.Clients[0].Conn.Stats().SendQueue, 512<<10)
+	})
+}

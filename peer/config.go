@@ -52,7 +52,8 @@ type Config struct {
 	// of its two ends' limits. The default is 4 MiB; the range is 2 KiB to 512 MiB.
 	MaxMessageSize int
 	// SendQueue limits the bytes that one connection queues for sending, where
-	// a message counts as 48 more than its size. The default is 16 MiB.
+	// a message counts as 48 more than its size. The last sixteenth is kept for
+	// channels that have little queued. The default is 16 MiB.
 	SendQueue int
 	// MaxBuffered limits the bytes that all connections together have queued, in
 	// both directions. Past it, those with the most are closed. The default is 1 GiB.
@@ -65,7 +66,8 @@ type Config struct {
 	// connection, and delays a lost message by at least a round trip.
 	DisableRepeats bool
 	// SocketBuffer is the size to ask for, for each of a UDP socket's buffers.
-	// The system may grant less. The default is 4 MiB.
+	// The system may grant less. With [New], it also limits the bytes that wait
+	// for another kind of packet conn's WriteTo. The default is 4 MiB.
 	SocketBuffer int
 
 	// Logger hears of a panic in Admit, and of a socket that fails. The default is [slog.Default].

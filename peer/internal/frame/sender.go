@@ -25,6 +25,9 @@ const (
 const (
 	maxSmallControl = 2 << 20
 	maxSlab         = 4 << 10
+	// One part in so many of the limit is the reserve. A channel may use it only
+	// while it holds under half as much, so that a full one fails no other's message.
+	reserveParts = 16
 )
 
 // A Message is something to send.
@@ -52,6 +55,7 @@ var entryPool fifo.Pool[entry]
 // A queue is one channel's messages, in the order in which they leave.
 type queue struct {
 	entries    fifo.Queue[entry]
+	cost       int
 	released   int // entries at the front that are not held
 	priorities [Priorities]int32
 	slab       []byte // backs small entries
@@ -152,7 +156,7 @@ func (s *Sender) Push(m *Message) (queued int, err error) {
 	if s.closed {
 		return 0, ErrClosed
 	}
-	if !s.fits(m.Mode, len(m.Data)) {
+	if !s.fits(m.Mode, len(m.Data), s.limitFor(m.Channel, len(m.Data))) {
 		return 0, ErrFull
 	}
 	q := s.queues[index]
@@ -165,7 +169,7 @@ func (s *Sender) Push(m *Message) (queued int, err error) {
 	}
 	q.entries.Push(e)
 	q.priorities[e.priority]++
-	s.account(&e, cost(len(e.data)))
+	s.account(q, &e, cost(len(e.data)))
 	if m.Hold {
 		s.held |= 1 << index
 	} else {
@@ -174,8 +178,23 @@ func (s *Sender) Push(m *Message) (queued int, err error) {
 	return s.depths.Channels + s.depths.Control, nil
 }
 
-// fits reports whether there is room. An empty queue has room for anything.
-func (s *Sender) fits(mode Mode, size int) bool {
+// unreserved is the part of the limit that any channel may use.
+func (s *Sender) unreserved() int { return s.limit - s.limit/reserveParts }
+
+// limitFor returns what all channels may hold once one has taken a message of the size.
+func (s *Sender) limitFor(channel uint8, size int) int {
+	held := cost(size)
+	if q := s.queues[channel]; q != nil {
+		held += q.cost
+	}
+	if held <= s.limit/(2*reserveParts) {
+		return s.limit
+	}
+	return s.unreserved()
+}
+
+// fits reports whether there is room, if the channels may hold up to ceiling. An empty queue has room for anything.
+func (s *Sender) fits(mode Mode, size, ceiling int) bool {
 	within := func(used, limit int) bool { return used == 0 || used+cost(size) <= limit }
 	switch {
 	case mode == Control && size > MaxUnreliable:
@@ -185,7 +204,7 @@ func (s *Sender) fits(mode Mode, size int) bool {
 	}
 	fits := func() bool {
 		// Unreliable messages leave half, so that a flood of them cannot fail a reliable one.
-		return within(s.depths.Channels, s.limit) && (mode.reliable() || within(s.depths.Unreliable, s.limit/2))
+		return within(s.depths.Channels, ceiling) && (mode.reliable() || within(s.depths.Unreliable, s.limit/2))
 	}
 	if fits() {
 		return true
@@ -199,7 +218,8 @@ func (s *Sender) fits(mode Mode, size int) bool {
 	return fits()
 }
 
-func (s *Sender) account(e *entry, n int) {
+func (s *Sender) account(q *queue, e *entry, n int) {
+	q.cost += n
 	if e.mode == Control {
 		s.depths.Control += n
 		if len(e.data) <= MaxUnreliable {
@@ -232,7 +252,7 @@ func (s *Sender) pop(index int) {
 	if q.released--; q.released == 0 {
 		s.ready &^= 1 << index
 	}
-	s.account(&e, -cost(len(e.data)))
+	s.account(q, &e, -cost(len(e.data)))
 	if s.room != nil {
 		close(s.room)
 		s.room = nil
@@ -254,12 +274,12 @@ func (s *Sender) expire(index int, now time.Duration) {
 	}
 }
 
-// Room returns nil if a message would fit now. Otherwise it returns a channel
-// that is closed when that may have changed.
+// Room returns nil if a message would fit now, on any channel. Otherwise it
+// returns a channel that is closed when that may have changed.
 func (s *Sender) Room(mode Mode, size int) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed || s.fits(mode, size) {
+	if s.closed || s.fits(mode, size, s.unreserved()) {
 		return nil
 	}
 	if s.room == nil {
