@@ -6,6 +6,7 @@ import (
 
 	"github.com/farcall/farcall/codec/internal/wire"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/size"
 	"github.com/farcall/farcall/netid"
 )
 
@@ -196,7 +197,7 @@ func (w *writer) room(p *plan, n int) *Error {
 }
 
 func (w *writer) tooLarge(p *plan) *Error {
-	return failf("this %v makes the message larger than the limit of %d bytes", p.typ, w.maxSize)
+	return failf("this %v makes the message larger than the limit of %d bytes", p.typ, w.maxSize).because(size.ErrTooLarge)
 }
 
 func (w *writer) tooDeep(t reflect.Type) *Error {

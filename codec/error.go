@@ -20,7 +20,7 @@ type Error struct {
 	Path string
 	// Reason says what was expected and what came, or why a type cannot travel.
 	Reason string
-	// Err is the error code that applies, or a marshaler's own error, or nil.
+	// Err is the error code that applies, peer.ErrTooLarge, a marshaler's own error, or nil.
 	Err error
 
 	steps []string // of the path, innermost first, while the error is on its way up

@@ -202,8 +202,11 @@ func TestTheLargestMessageCrossesAndALargerOneIsRefused(t *testing.T) {
 		s.server.MustRegister("Echo", func(data []byte) []byte { return data })
 		data := make([]byte, 4<<20-32)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-		assert.ErrorContains(t, s.toServer.Call("Echo", make([]byte, 4<<20)), "limit")
-		assert.ErrorIs(t, s.toServer.Call("Echo", make([]byte, 4<<20-7)), peer.ErrTooLarge)
+		for _, size := range []int{4<<20 - 7, 4 << 20, 5 << 20} {
+			err := s.toServer.Call("Echo", make([]byte, size))
+			assert.ErrorIs(t, err, peer.ErrTooLarge)
+			assert.ErrorContains(t, err, "4194304")
+		}
 		assert.True(t, bytes.Equal(data, invoke[[]byte](t, s.toServer, "Echo", data)))
 	})
 }

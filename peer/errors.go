@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/farcall/farcall/internal/size"
 	"github.com/farcall/farcall/peer/internal/handshake"
 )
 
@@ -42,7 +43,7 @@ var (
 // Why a message was not queued. Test with [errors.Is].
 var (
 	ErrQueueFull = errors.New("send queue full")
-	ErrTooLarge  = errors.New("message too large")
+	ErrTooLarge  = size.ErrTooLarge
 )
 
 // A CloseError is one end's decision to refuse or close a connection.

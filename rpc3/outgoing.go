@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -96,11 +97,20 @@ func (o *outgoing) encode(args []any) error {
 		var err error
 		if b.bytes, err = b.encoder.Append(b.bytes, arg); err != nil {
 			buffers.Put(b)
-			return o.errorf("argument %d: %w", n, err)
+			return o.errorf("argument %d: %w", n, o.withoutHeadroom(err))
 		}
 	}
 	o.buf = b
 	return nil
+}
+
+// withoutHeadroom has an encoder's error quote the limit that the application set.
+func (o *outgoing) withoutHeadroom(err error) error {
+	if e, ok := errors.AsType[*codec.Error](err); ok && errors.Is(e, peer.ErrTooLarge) {
+		limit := o.rpc.cfg.Limits.MaxSize
+		e.Reason = strings.Replace(e.Reason, fmt.Sprint("limit of ", limit+headroom), fmt.Sprint("limit of ", limit), 1)
+	}
+	return err
 }
 
 func (o *outgoing) release() { buffers.Put(o.buf) }
