@@ -3,6 +3,7 @@ package integration_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -107,5 +108,44 @@ func TestPanicsInListenersAndCallbacksAreLogged(t *testing.T) {
 		for _, what := range []string{"listener", "receipt", "callback"} {
 			assert.Contains(t, s.log.String(), "panic="+what)
 		}
+	})
+}
+
+// testing.T.FailNow does this, so a failed assertion in a handler does.
+func TestUserCodeThatEndsItsGoroutineStopsNothingElse(t *testing.T) {
+	withThreads(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		s.server.MustRegister("Exit", runtime.Goexit)
+		heard := errorsOf(s.client)
+		s.client.OnError(func(*peer.Conn, error) { runtime.Goexit() })
+		for range 2 {
+			require.NoError(t, s.toServer.Call("Exit"))
+			assertRemote(t, request(t.Context(), s.toServer, "Exit"), errors.HandlerPanicked, "Exit")
+		}
+		assert.Equal(t, 2, countOf(heard.await(s, 2), errors.HandlerPanicked))
+		assertRemote(t, request(t.Context(), s.server.Local(), "Exit"), errors.HandlerPanicked, "Exit")
+		assert.Contains(t, s.log.String(), "runtime.Goexit")
+
+		s.server.OnConnect(func(*peer.Conn) { runtime.Goexit() })
+		second, err := s.Clients[0].Peer.Redial(t.Context(), s.Server.Peer.DialAddr())
+		require.NoError(t, err)
+		s.sync(s.client.To(second))
+
+		s.client.InterceptOutgoing(func(context.Context, *rpc3.CallInfo, func(context.Context) error) error {
+			runtime.Goexit()
+			return nil
+		})
+		assert.ErrorContains(t, rpc3.InvokeAsync(t.Context(), s.toServer, "Exit", func(int, error) {}), "interceptor")
+	})
+}
+
+func TestAFailureIsLoggedWhereItHappenedIfItsCallerHasGone(t *testing.T) {
+	in(t, []setting{polled}, func(t *testing.T, s *scene) {
+		s.connectStill(1)
+		require.NoError(t, s.toServer.Call("Missing"))
+		require.NoError(t, s.Clients[0].Conn.Close())
+		require.ErrorIs(t, s.ended(s.Clients[0].ServerConn), peer.ErrClosedByRemote)
+		s.server.Poll()
+		assert.Contains(t, s.log.String(), "call Missing: function not registered")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/fifo"
 	"github.com/farcall/farcall/peer"
 )
@@ -59,6 +60,13 @@ func (c *channel) Run() { c.run(math.MaxInt) }
 func (c *channel) run(limit int) (ran int) {
 	s := c.session
 	x := execution{rpc: s.rpc, session: s}
+	var a arrival
+	handling := false
+	defer func() {
+		if handling {
+			c.resume(a.Message, x.exited())
+		}
+	}()
 	s.mu.Lock()
 	for ; limit > 0 && c.queue.Len() > 0 && c.parked == nil; limit-- {
 		if s.ctx.Err() != nil && s.discards() {
@@ -68,7 +76,7 @@ func (c *channel) run(limit int) (ran int) {
 		if !c.paid && s.limited(c.queue.Front()) && !c.pay() {
 			continue
 		}
-		a := c.queue.Pop()
+		a = c.queue.Pop()
 		c.paid = false
 		if a.deadline != 0 && !s.rpc.cfg.Polled {
 			s.startRequest(&a)
@@ -86,7 +94,9 @@ func (c *channel) run(limit int) (ran int) {
 		s.mu.Unlock()
 		x.call.Parse(a.Data)
 		x.binding = a.binding
-		if failure := x.runNow(s.ctx); failure != nil {
+		handling = true
+		failure := x.runNow(s.ctx)
+		if handling = false; failure != nil {
 			s.refuse(0, failure)
 		}
 		s.conn.Release(a.Message)
@@ -98,6 +108,19 @@ func (c *channel) run(limit int) (ran int) {
 	s.finishIfDrained()
 	s.mu.Unlock()
 	return ran
+}
+
+// resume hands the channel on, after the handler of m has ended its goroutine.
+func (c *channel) resume(m peer.Message, failure *errors.Remote) {
+	s := c.session
+	s.refuse(0, failure)
+	s.conn.Release(m)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ending.progress++
+	c.running = false
+	c.wake(c.queue.Len())
+	s.finishIfDrained()
 }
 
 // pay charges the front call to the rate limits, and reports whether it may run now.

@@ -37,6 +37,12 @@ func (s *session) post(heard func() bool, event func()) {
 }
 
 func (s *session) runEvents() {
+	finished := false
+	defer func() {
+		if !finished { // a listener ended the goroutine
+			s.rpc.workers.Go(workers.Func(s.runEvents))
+		}
+	}()
 	s.mu.Lock()
 	for s.events.queue.Len() > 0 {
 		event := s.events.queue.Pop()
@@ -44,7 +50,7 @@ func (s *session) runEvents() {
 		event()
 		s.mu.Lock()
 	}
-	s.events.running = false
+	s.events.running, finished = false, true
 	s.mu.Unlock()
 }
 
@@ -58,10 +64,10 @@ func (s *session) connected() {
 	}
 	s.greeted.Store(r.cfg.Polled) // Poll keeps the order by itself
 	s.post(r.onConnect.any, func() {
+		defer s.greet()
 		for _, fn := range r.onConnect.all() {
 			r.protect("an OnConnect listener", s, func() { (*fn)(s.conn) })
 		}
-		s.greet()
 	})
 }
 

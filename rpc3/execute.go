@@ -76,6 +76,13 @@ func (x *execution) run(ctx context.Context, f *function, interceptors []*Interc
 	return nil
 }
 
+// exited is the failure of a call that ended its goroutine, as testing.T.FailNow
+// does. It is for a deferred function, where the stack still shows who did.
+func (x *execution) exited() *errors.Remote {
+	x.rpc.log.panicked(x.binding.name, x.session, "runtime.Goexit")
+	return &errors.Remote{Code: errors.HandlerPanicked, Function: x.binding.name}
+}
+
 // runNow is run for a caller that has not looked the function up.
 func (x *execution) runNow(ctx context.Context) *errors.Remote {
 	return x.run(ctx, x.binding.function(x.rpc), x.rpc.incoming.all())

@@ -136,6 +136,18 @@ func (t *Target) invokeAsync(ctx context.Context, name string, args []any, done 
 	r.workers.Go(workers.Func(func() {
 		defer q.release()
 		out, sent := outcome{err: q.errorf("an interceptor panicked")}, false
+		defer func() { // an interceptor may end the goroutine
+			if !sent {
+				if queued <- out.err; out.err != nil {
+					return
+				}
+			}
+			if finish := func() { r.protect("a reply callback", q.session, func() { done(out) }) }; r.cfg.Polled {
+				r.polling.push(workers.Func(finish))
+			} else {
+				finish()
+			}
+		}()
 		r.protect("an interceptor", q.session, func() {
 			var last outcome
 			last.err = q.intercept(ctx, r.outgoing.all(), q.session.connOrNil(), func(ctx context.Context) error {
@@ -149,16 +161,6 @@ func (t *Target) invokeAsync(ctx context.Context, name string, args []any, done 
 			})
 			out = last
 		})
-		if !sent {
-			if queued <- out.err; out.err != nil {
-				return
-			}
-		}
-		if finish := func() { r.protect("a reply callback", q.session, func() { done(out) }) }; r.cfg.Polled {
-			r.polling.push(workers.Func(finish))
-		} else {
-			finish()
-		}
 	}))
 	return <-queued
 }
@@ -237,10 +239,17 @@ func (q *request) exchangeLocally(ctx context.Context, sent func()) outcome {
 			return
 		}
 		x.reply = &buffer{encoder: codec.Encoder{Limits: r.cfg.Limits}}
+		var out *outcome
+		defer func() {
+			if out == nil {
+				out = &outcome{err: x.exited()}
+			}
+			done <- *out
+		}()
 		if failure := x.runNow(ctx); failure != nil {
-			done <- outcome{err: failure}
+			out = &outcome{err: failure}
 		} else {
-			done <- outcome{result: x.reply.bytes}
+			out = &outcome{result: x.reply.bytes}
 		}
 	}
 	r.start(workers.Func(func() { run(withScope(ctx, r.requestScope(scopeOf(ctx) != outside))) }))

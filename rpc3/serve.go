@@ -181,13 +181,21 @@ func (q *served) Run() {
 	}
 
 	q.reply = s.rpc.buffer()
-	defer buffers.Put(q.reply)
+	reply, handling := q.reply, true
+	defer func() {
+		if handling {
+			q.fail(q.exited().Code, "")
+			q.send(false)
+		}
+		buffers.Put(reply)
+	}()
 	q.reply.bytes = (&message.Answer{Kind: message.KindReply, ID: q.call.ID}).Append(q.reply.bytes)
 	if s.now() >= q.deadline {
 		q.fail(errors.DeadlineExceeded, "")
 	} else if failure := q.run(ctx, f, chain); failure != nil {
 		q.fail(failure.Code, failure.Message)
 	}
+	handling = false
 	q.send(alone)
 }
 

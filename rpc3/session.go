@@ -183,6 +183,9 @@ func (s *session) sendControl(msg []byte) {
 // room are counted, and the count is sent when there is some.
 func (s *session) refuse(id uint64, failure *errors.Remote) {
 	err := s.answer(&message.Answer{Kind: message.KindFailure, ID: id, Failure: *failure})
+	if id == 0 && errors.Is(err, peer.ErrClosed) {
+		s.rpc.log.warn("farcall: call failed, and its caller has gone", s, "error", failure.Error())
+	}
 	if !errors.Is(err, peer.ErrQueueFull) || s.unreported.Add(1) > 1 {
 		return
 	}
