@@ -375,8 +375,11 @@ func TestAChannelThatFillsTheQueueFailsNoOtherChannelsCall(t *testing.T) {
 		heard := record[[]byte](s.server, "Hear")
 		other := s.toServer.Channel(1)
 		require.NoError(t, other.Call("Hear", make([]byte, 2000)))
+		for range 50 { // more than the reserve holds, so some wait
+			require.NoError(t, other.CallContext(t.Context(), "Hear", make([]byte, 2000)))
+		}
 		s.sync(other)
-		assert.Equal(t, 1, heard.len())
+		assert.Equal(t, 51, heard.len())
 		for ch := range peer.Channels {
 			for s.toServer.Channel(ch).Call("Slow", make([]byte, 1000)) == nil {
 				continue

@@ -67,7 +67,7 @@ func (c *Conn) closedError() error {
 // connection has ended. Another sender may take the room first.
 func (c *Conn) WaitRoom(ctx context.Context, size int, d Delivery) error {
 	for {
-		freed := c.sender.Room(d.mode(), size)
+		freed := c.sender.Room(d.mode(), d.Channel%Channels, size)
 		if freed == nil {
 			return nil
 		}

@@ -113,8 +113,8 @@ func TestUnreliableMessagesLeaveHalfTheQueueAndExpire(t *testing.T) {
 		}
 		_, err := from.sender.Push(&m)
 		require.ErrorIs(t, err, ErrFull)
-		room := from.sender.Room(Unreliable, 100)
-		assert.Nil(t, from.sender.Room(Reliable, 100))
+		room := from.sender.Room(Unreliable, 0, 100)
+		assert.Nil(t, from.sender.Room(Reliable, 0, 100))
 
 		time.Sleep(ttl)
 		assert.Empty(t, from.drain(t))

@@ -156,7 +156,7 @@ func (s *Sender) Push(m *Message) (queued int, err error) {
 	if s.closed {
 		return 0, ErrClosed
 	}
-	if !s.fits(m.Mode, len(m.Data), s.limitFor(m.Channel, len(m.Data))) {
+	if !s.fits(m.Mode, m.Channel, len(m.Data)) {
 		return 0, ErrFull
 	}
 	q := s.queues[index]
@@ -178,9 +178,6 @@ func (s *Sender) Push(m *Message) (queued int, err error) {
 	return s.depths.Channels + s.depths.Control, nil
 }
 
-// unreserved is the part of the limit that any channel may use.
-func (s *Sender) unreserved() int { return s.limit - s.limit/reserveParts }
-
 // limitFor returns what all channels may hold once one has taken a message of the size.
 func (s *Sender) limitFor(channel uint8, size int) int {
 	held := cost(size)
@@ -190,11 +187,11 @@ func (s *Sender) limitFor(channel uint8, size int) int {
 	if held <= s.limit/(2*reserveParts) {
 		return s.limit
 	}
-	return s.unreserved()
+	return s.limit - s.limit/reserveParts
 }
 
-// fits reports whether there is room, if the channels may hold up to ceiling. An empty queue has room for anything.
-func (s *Sender) fits(mode Mode, size, ceiling int) bool {
+// fits reports whether there is room. An empty queue has room for anything.
+func (s *Sender) fits(mode Mode, channel uint8, size int) bool {
 	within := func(used, limit int) bool { return used == 0 || used+cost(size) <= limit }
 	switch {
 	case mode == Control && size > MaxUnreliable:
@@ -204,7 +201,7 @@ func (s *Sender) fits(mode Mode, size, ceiling int) bool {
 	}
 	fits := func() bool {
 		// Unreliable messages leave half, so that a flood of them cannot fail a reliable one.
-		return within(s.depths.Channels, ceiling) && (mode.reliable() || within(s.depths.Unreliable, s.limit/2))
+		return within(s.depths.Channels, s.limitFor(channel, size)) && (mode.reliable() || within(s.depths.Unreliable, s.limit/2))
 	}
 	if fits() {
 		return true
@@ -274,12 +271,12 @@ func (s *Sender) expire(index int, now time.Duration) {
 	}
 }
 
-// Room returns nil if a message would fit now, on any channel. Otherwise it
-// returns a channel that is closed when that may have changed.
-func (s *Sender) Room(mode Mode, size int) <-chan struct{} {
+// Room returns nil if a message would fit now. Otherwise it returns a channel
+// that is closed when that may have changed.
+func (s *Sender) Room(mode Mode, channel uint8, size int) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed || s.fits(mode, size, s.unreserved()) {
+	if s.closed || s.fits(mode, channel, size) {
 		return nil
 	}
 	if s.room == nil {
