@@ -39,12 +39,14 @@ func (s *session) Closed(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ending.cause = cause
-	if !s.discards() && !s.keepLeftovers(waiting) {
+	if s.discards() {
+		s.dropLeftovers()
+	} else if !s.keepLeftovers(waiting) {
 		r.log.warn("farcall: a closed connection's last calls were dropped, as too many such wait to run", s, "bytes", waiting)
 		s.dropLeftovers()
 	}
 	for c := range s.eachChannel {
-		if c.parked != nil || s.discards() {
+		if c.parked != nil {
 			c.discard()
 		}
 	}
