@@ -13,8 +13,10 @@ import (
 const (
 	// longestWait keeps a deadline from overflowing.
 	longestWait = time.Duration(math.MaxInt64 / 2)
-	// minSweep keeps requests that time out one after another from costing a sweep each.
-	minSweep = time.Millisecond
+	// A sweep reads every open request, so the pause before the next grows with their
+	// number. Otherwise a remote that never answers would keep a processor sweeping.
+	minSweep     = time.Millisecond
+	sweepPerOpen = time.Microsecond
 )
 
 // A waiter is where one request's outcome is handed over.
@@ -97,7 +99,7 @@ func (p *pending) expire() {
 		}
 	}
 	if p.sweep = nil; next != math.MaxInt64 {
-		p.sweep = time.AfterFunc(max(next-now, minSweep), p.expire)
+		p.sweep = time.AfterFunc(max(next-now, minSweep, time.Duration(len(p.waiters))*sweepPerOpen), p.expire)
 	}
 	p.mu.Unlock()
 	for _, id := range expired {
