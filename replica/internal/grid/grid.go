@@ -194,7 +194,10 @@ func (g *Grid) Look(id int, x, y, radius float64) {
 		return
 	}
 	g.circles[id] = now
-	low, high := g.coordOf(x-reach, y-reach), g.coordOf(x+reach, y+reach)
+	// Rounding can put a point within reach that lies just outside it. In a cell
+	// that does not list the view, that point would never be seen to leave.
+	span := reach + g.size/1024
+	low, high := g.coordOf(x-span, y-span), g.coordOf(x+span, y+span)
 	wide := sees && (int64(high.x-low.x+1)*int64(high.y-low.y+1) > maxCells || math.IsInf(reach, 0))
 
 	if wide || v.wide {
