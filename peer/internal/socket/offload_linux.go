@@ -39,7 +39,7 @@ func coalesce(conn *net.UDPConn) []byte {
 // A cmsghdr is a length as wide as a pointer, then a level and a type of 32 bits each.
 const cmsgLevelOffset = unix.SizeofCmsghdr - 8
 
-func writeSegments(conn *net.UDPConn, packets []byte, size int, to netip.AddrPort) (supported bool) {
+func writeSegments(conn *net.UDPConn, packets []byte, size int, to netip.AddrPort) (sent, supported bool) {
 	var space [unix.SizeofCmsghdr + 8]byte
 	oob := space[:unix.CmsgSpace(2)]
 	if cmsgLevelOffset == 8 {
@@ -51,8 +51,10 @@ func writeSegments(conn *net.UDPConn, packets []byte, size int, to netip.AddrPor
 	binary.NativeEndian.PutUint32(oob[cmsgLevelOffset+4:], unix.UDP_SEGMENT)
 	binary.NativeEndian.PutUint16(oob[unix.CmsgLen(0):], uint16(size))
 	_, _, err := conn.WriteMsgUDPAddrPort(packets, oob, to)
-	// EIO: the network card cannot checksum segments. The others: the route's MTU is too small.
-	return !errors.Is(err, unix.EIO) && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EMSGSIZE)
+	// EIO: the network card cannot checksum segments. The others: this one route's
+	// MTU is too small, which says nothing of the rest.
+	supported = !errors.Is(err, unix.EIO)
+	return supported && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EMSGSIZE), supported
 }
 
 func readSegments(conn *net.UDPConn, buf, control []byte) (n, size int, from netip.AddrPort, err error) {

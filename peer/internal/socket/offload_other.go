@@ -14,7 +14,9 @@ func canSegment(*net.UDPConn) bool { return false }
 
 func coalesce(*net.UDPConn) []byte { return nil }
 
-func writeSegments(*net.UDPConn, []byte, int, netip.AddrPort) (supported bool) { return false }
+func writeSegments(*net.UDPConn, []byte, int, netip.AddrPort) (sent, supported bool) {
+	return false, false
+}
 
 func readSegments(*net.UDPConn, []byte, []byte) (n, size int, from netip.AddrPort, err error) {
 	return 0, 0, netip.AddrPort{}, errors.ErrUnsupported

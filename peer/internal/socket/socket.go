@@ -72,10 +72,13 @@ func (s *Socket) Write(packet []byte, to netip.AddrPort) (err error) {
 // packet that cannot be sent is lost, like any other.
 func (s *Socket) Send(packets []byte, size int, to netip.AddrPort) {
 	if len(packets) > size && s.segmented.Load() {
-		if supported := writeSegments(s.udp, packets, size, to); supported {
+		sent, supported := writeSegments(s.udp, packets, size, to)
+		if sent {
 			return
 		}
-		s.segmented.Store(false)
+		if !supported {
+			s.segmented.Store(false)
+		}
 	}
 	for len(packets) > 0 {
 		n := min(size, len(packets))

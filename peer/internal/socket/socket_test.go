@@ -64,8 +64,9 @@ func TestBatchesArriveAsPackets(t *testing.T) {
 
 func TestBatchThatOffloadRefusesGoesOneByOne(t *testing.T) {
 	s := New(loopback(t), 1<<20)
+	offload := s.segmented.Load()
 	carry(t, s, 16, 150, 2) // more segments than Linux takes
-	assert.False(t, s.segmented.Load())
+	assert.Equal(t, offload, s.segmented.Load(), "other batches keep it")
 }
 
 type countingConn struct {
