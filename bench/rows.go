@@ -129,7 +129,8 @@ func arenaTick() harness.Row {
 			lower(arena.WholeCPU, "ms per tick"),
 			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7)),
 			lower(work.Wire, "bytes per client and tick"),
-			higher(work.Rate, "ticks/s")),
+			higher(work.Rate, "ticks/s"),
+			higher(work.Delivered, "%")),
 		by(ours, arena.Farcall(arena.Standard, false)),
 		by("farcall-grid", arena.Farcall(arena.Standard, true)),
 		by("colyseus", arena.Colyseus(arena.Standard, true)),
@@ -138,7 +139,7 @@ func arenaTick() harness.Row {
 
 func arenaBytes() harness.Row {
 	return row("arena-bytes", "2,000 objects, all moving, seen by 50 clients",
-		metrics(lower(arena.Payload, "bytes per update"), lower(work.Wire, "bytes per update")),
+		metrics(lower(arena.Payload, "bytes per update"), lower(work.Wire, "bytes per update"), higher(work.Delivered, "%")),
 		by(ours, arena.Farcall(arena.Crowded, false)),
 		by("colyseus", arena.Colyseus(arena.Crowded, true)),
 		by("colyseus-float32", arena.Colyseus(arena.Crowded, false)))

@@ -32,10 +32,10 @@ type order struct {
 
 // A status answers an order.
 type status struct {
-	Packets  batch
-	Payload  int64  // bytes of all the calls that clients have received
-	Messages int64  // and their number
-	Wrong    string // how some client differs from the moment checked
+	Packets batch
+	Payload int64  // bytes of all the calls that clients have received
+	Turns   int64  // the moves that they have applied
+	Wrong   string // how some client differs from the moment checked
 }
 
 // A crowd is all the clients, in a process of their own.
@@ -75,7 +75,7 @@ func runCrowd(server *harness.Pipe) error {
 		if err := server.Receive(&o); err != nil {
 			return err
 		}
-		s := status{Packets: toServer.take(), Payload: c.payload.Load(), Messages: c.messages.Load(), Wrong: c.check(o)}
+		s := status{Packets: toServer.take(), Payload: c.payload.Load(), Turns: turns.Load(), Wrong: c.check(o)}
 		if err := server.Send(s); err != nil {
 			return err
 		}

@@ -7,8 +7,11 @@ import (
 	"github.com/farcall/farcall/bench/internal/work"
 )
 
-// kept is the fraction of ticks in which clients must hear from the server.
-const kept = 0.9
+// The fractions of the moves in their views that clients must apply.
+const (
+	enough = 0.5 // for a cost to be worked out
+	kept   = 0.9 // for the server to be holding them
+)
 
 // Farcall measures a whole server process at 30 Hz, on a [relay]. Views are fixed
 // at the start, or else the grid keeps them around each client's own object.
@@ -23,24 +26,27 @@ func Farcall(s Setting, grid bool) harness.Benchmark {
 		if err != nil {
 			return nil, err
 		}
-		// A server that sends less often would look cheaper than it is.
-		if updates := t.messages / server.script.measured() / float64(p.Clients); updates < kept && !r.Brief {
-			return nil, fmt.Errorf("clients got only %.2f updates a tick", updates)
+		if t.applied < enough && !r.Brief {
+			return nil, fmt.Errorf("clients applied only %.0f%% of the moves", 100*t.applied)
 		}
+		// Congestion control skips moves on a busy machine, which must not look cheaper.
+		done := min(t.applied, 1)
+		ticks, units := done*server.script.measured(), done*server.script.units()
 		return harness.Result{
-			work.CPU:    harness.Millis(t.ticking) / server.script.measured(),
-			WholeCPU:    harness.Millis(t.CPU) / server.script.measured(),
-			Payload:     t.payload / server.script.units(),
-			work.Wire:   t.wire / server.script.units(),
-			work.Rate:   server.script.measured() / t.Wall.Seconds(),
-			work.Memory: (harness.LiveMemory() - server.baseline) / 1e6,
+			work.CPU:       harness.Millis(t.ticking) / ticks,
+			WholeCPU:       harness.Millis(t.CPU) / ticks,
+			Payload:        t.payload / units,
+			work.Wire:      t.wire / units,
+			work.Delivered: 100 * t.applied,
+			work.Rate:      server.script.measured() / t.Wall.Seconds(),
+			work.Memory:    (harness.LiveMemory() - server.baseline) / 1e6,
 		}, nil
 	}}
 }
 
 // Capacity adds clients on real sockets, a quarter more each time, until the
-// ticks run 5% late or a tenth of the updates fail to arrive. It reports the last
-// number that held, and the server's CPU time then.
+// ticks run 5% late or a tenth of the moves fail to arrive, three times in a row.
+// It reports the last number that held, and the server's CPU time then.
 func Capacity(s Setting) harness.Benchmark {
 	return harness.Benchmark{Remote: runCrowd, Run: func(r *harness.Run) (harness.Result, error) {
 		s.Clients = s.Objects // the most that can have an object of their own
@@ -50,15 +56,17 @@ func Capacity(s Setting) harness.Benchmark {
 			return nil, err
 		}
 		held, ticks := harness.Result{Clients: 0}, server.script.measured()
-		for clients := r.Size(250, 20); clients <= r.Size(p.Clients, 25); clients += clients / 4 {
+		for clients, failures := r.Size(160, 20), 0; clients <= r.Size(p.Clients, 25) && failures < 3; {
 			t, err := server.run(r, clients)
 			if err != nil {
 				return nil, err
 			}
-			if t.Wall.Seconds() > 1.05*ticks*period.Seconds() || t.messages < kept*ticks*float64(clients) {
-				break
+			if t.Wall.Seconds() > 1.05*ticks*period.Seconds() || t.applied < kept {
+				failures++
+				continue
 			}
 			held = harness.Result{Clients: float64(clients), work.CPU: harness.Millis(t.CPU) / ticks}
+			clients, failures = clients+clients/4, 0
 		}
 		return held, nil
 	}}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/farcall/farcall/bench/internal/harness"
 )
@@ -64,18 +65,21 @@ type pose struct{ X, Y, Yaw float32 }
 // A script is a world and all that will happen in it, worked out beforehand so
 // that every contender makes the same assignments and none pays for the maths.
 type script struct {
-	Objects []object // at the start; client i's own is object i
-	Views   [][]int  // the objects that each client sees
-	Ticks   []tick
-	WarmUp  int // how many of the ticks are not measured
+	Objects []object // at the start
+	// Movers are chosen at random: a run of neighbours would be cheaper to address and to read.
+	Movers []int
+	Views  [][]int // the objects that each client sees
+	Ticks  []tick
+	WarmUp int // how many of the ticks are not measured
 
 	setting Setting
+	own     []int // each client's object, a mover while there are enough
 	final   []object
 }
 
 // A tick lists the writes of one step.
 type tick struct {
-	Moves  []pose // of the first len(Moves) objects
+	Moves  []pose // of each of the script's Movers
 	Wounds []wound
 }
 
@@ -105,10 +109,13 @@ func (p plan) script() *script {
 		at := pose{float32(random.Float64() * s.Field), float32(random.Float64() * s.Field), float32(random.Float64() * 2 * math.Pi)}
 		sc.Objects = append(sc.Objects, object{at, 100, nameOf(i)})
 	}
-	for _, own := range sc.Objects[:s.Clients] {
+	shuffled := random.Perm(s.Objects)
+	sc.own = shuffled[:s.Clients]
+	sc.Movers = slices.Sorted(slices.Values(shuffled[:int(float64(s.Objects)*s.Moving)]))
+	for _, own := range sc.own {
 		var view []int
 		for i, o := range sc.Objects {
-			if own.distance(o.pose) <= s.Radius {
+			if sc.Objects[own].distance(o.pose) <= s.Radius {
 				view = append(view, i)
 			}
 		}
@@ -118,7 +125,7 @@ func (p plan) script() *script {
 	world := append([]object(nil), sc.Objects...)
 	for range p.WarmUp + p.Measured {
 		var t tick
-		for i := range int(float64(s.Objects) * s.Moving) {
+		for _, i := range sc.Movers {
 			world[i].pose = world[i].advanced(s.Field)
 			t.Moves = append(t.Moves, world[i].pose)
 		}
@@ -156,10 +163,15 @@ func (sc *script) units() float64 {
 	if !sc.setting.PerUpdate {
 		return sc.measured() * float64(len(sc.Views))
 	}
+	return sc.moves(len(sc.Views))
+}
+
+// moves returns how many moves the first so many clients see in the measured ticks.
+func (sc *script) moves(clients int) float64 {
 	updates := 0
-	for _, view := range sc.Views {
+	for _, view := range sc.Views[:clients] {
 		for _, i := range view {
-			if i < len(sc.Ticks[0].Moves) {
+			if _, moving := slices.BinarySearch(sc.Movers, i); moving {
 				updates++
 			}
 		}
@@ -194,7 +206,7 @@ func (sc *script) check(at moment, client int, held []object, roaming bool) erro
 	}
 	expected := 0
 	for i, want := range world {
-		distance := layout[client].distance(layout[i].pose)
+		distance := layout[sc.own[client]].distance(layout[i].pose)
 		if distance > sc.setting.Radius*slack {
 			continue
 		}

@@ -16,7 +16,9 @@ func TestTheStandardArenaIsAsDescribed(t *testing.T) {
 	assert.InDelta(t, 144, float64(seen)/1000, 3)
 	assert.Len(t, sc.Ticks[0].Moves, 2000)
 	assert.Len(t, sc.Ticks[0].Wounds, 100)
-	assert.InDelta(t, 0.2, sc.Objects[0].distance(sc.final[0].pose), 0.001)
+	assert.InDelta(t, 0.2, sc.Objects[sc.own[0]].distance(sc.final[sc.own[0]].pose), 0.001)
+	assert.InDelta(t, 5000, sc.Movers[1000], 500, "the movers are spread among the objects")
+	assert.InDelta(t, 0.2*144*1000, sc.moves(1000), 1500)
 }
 
 func TestAClientWithMissingExtraOrStaleObjectsFailsTheCheck(t *testing.T) {

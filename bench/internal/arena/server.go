@@ -3,6 +3,7 @@ package arena
 import (
 	"errors"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/bench/internal/harness"
@@ -18,10 +19,17 @@ const period = time.Second / 30
 type unit struct {
 	netid.Object
 	X, Y float32 `rep:"quant=0.0152590219,min=0,max=1000"`
-	Yaw  float32 `rep:"quant=0.0246399424,min=0,max=6.2832"`
+	Yaw  float32 `rep:"quant=0.0246399424,min=0,max=6.2832,notify=Turned"`
 	HP   uint8   `rep:""`
 	Name string  `rep:""`
 }
+
+// turns counts the moves that the clients in this process have applied. Each
+// turns its object by more than a step.
+var turns atomic.Int64
+
+// Turned runs on clients.
+func (*unit) Turned(float32) { turns.Add(1) }
 
 func (u *unit) move(p pose) { u.X, u.Y, u.Yaw = p.X, p.Y, p.Yaw }
 
@@ -40,6 +48,7 @@ func newWorld(side func(*rpc3.RPC, replica.Config) (*replica.World, error)) (*rp
 // A server plays a script to clients in another process.
 type server struct {
 	script   *script
+	clock    <-chan time.Time
 	baseline float64 // live memory before the world was made
 	grid     bool
 	rpc      *rpc3.RPC
@@ -59,7 +68,7 @@ type server struct {
 
 // serve starts a server, and the process that its clients will run in.
 func serve(r *harness.Run, b briefing) (s *server, err error) {
-	s = &server{script: b.Plan.script(), grid: b.Grid, joined: make([]*replica.Client, b.Plan.Clients)}
+	s = &server{script: b.Plan.script(), clock: time.Tick(period), grid: b.Grid, joined: make([]*replica.Client, b.Plan.Clients)}
 	s.baseline = harness.LiveMemory()
 	if s.rpc, s.world, err = newWorld(replica.NewServer); err != nil {
 		return nil, err
@@ -96,7 +105,7 @@ func serve(r *harness.Run, b briefing) (s *server, err error) {
 // aim centres a client's view on its own object.
 func (s *server) aim(client int) {
 	if c := s.joined[client]; c != nil {
-		x, y := s.units[client].place()
+		x, y := s.units[s.script.own[client]].place()
 		c.SetView(x, y, s.script.setting.Radius)
 	}
 }
@@ -104,7 +113,7 @@ func (s *server) aim(client int) {
 // roam tells the grid where the movers and the views are now. Without it, every
 // view keeps what it had at the start.
 func (s *server) roam() {
-	for i := range s.script.Ticks[0].Moves {
+	for _, i := range s.script.Movers {
 		s.nodes[i].MoveTo(s.units[i].place())
 	}
 	for client := range s.joined {
@@ -112,14 +121,14 @@ func (s *server) roam() {
 	}
 }
 
-// step makes one tick's writes, and lasts a period unless either process is too
-// slow for that.
+// step makes one tick's writes, and lasts until the next is due, unless either
+// process is too slow for that.
 func (s *server) step(t tick, check moment) error {
 	start := time.Now()
 	s.rpc.Poll()
 	cpu := harness.CPUTime()
 	for i, p := range t.Moves {
-		s.units[i].move(p)
+		s.units[s.script.Movers[i]].move(p)
 	}
 	for _, w := range t.Wounds {
 		s.units[w.Object].HP = w.HP
@@ -144,7 +153,7 @@ func (s *server) step(t tick, check moment) error {
 	if s.relay != nil {
 		s.relay.in <- s.status.Packets
 	}
-	time.Sleep(time.Until(start.Add(period)))
+	<-s.clock
 	return nil
 }
 
@@ -174,9 +183,10 @@ func (s *server) settle(at moment) error {
 // A tally is what the measured ticks cost.
 type tally struct {
 	harness.Usage
-	ticking           time.Duration
-	payload, messages float64 // that reached the clients
-	wire              float64 // bytes that the server sent, with IPv4 and UDP headers
+	ticking time.Duration
+	payload float64 // bytes that reached the clients
+	applied float64 // the fraction of the moves in their views that they applied
+	wire    float64 // bytes that the server sent, with IPv4 and UDP headers
 }
 
 // run puts the world at its start, waits for that many clients to hold it, plays
@@ -199,7 +209,8 @@ func (s *server) run(r *harness.Run, clients int) (tally, error) {
 	if err := s.play(s.script.Ticks[s.script.WarmUp:]); err != nil {
 		return tally{}, err
 	}
-	t := tally{since(), s.ticking, float64(s.status.Payload - before.Payload), float64(s.status.Messages - before.Messages), s.wireBytes() - wire}
+	t := tally{Usage: since(), ticking: s.ticking, payload: float64(s.status.Payload - before.Payload), wire: s.wireBytes() - wire}
+	t.applied = float64(s.status.Turns-before.Turns) / s.script.moves(clients)
 	return t, s.settle(atEnd)
 }
 

@@ -49,7 +49,7 @@ function play(ticks) {
   let bytes = 0;
   for (const { Moves, Wounds } of ticks) {
     Moves.forEach(({ X, Y, Yaw }, i) => {
-      const unit = units[i];
+      const unit = units[script.Movers[i]];
       unit.X = X;
       unit.Y = Y;
       unit.Yaw = Yaw;
