@@ -5,12 +5,16 @@ import (
 	"crypto/tls"
 	"net"
 	"runtime"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"storj.io/drpc"
 	"storj.io/drpc/drpcconn"
+	"storj.io/drpc/drpcmanager"
 	"storj.io/drpc/drpcmux"
 	"storj.io/drpc/drpcserver"
+	"storj.io/drpc/drpcstream"
 
 	"github.com/farcall/farcall/bench/internal/harness"
 	"github.com/farcall/farcall/bench/internal/stack/pb"
@@ -158,11 +162,15 @@ func serveDRPC(h handlers) (string, error) {
 }
 
 func dialDRPC(addr string) (pb.DRPCBenchClient, error) {
+	return dialDRPCWith(addr, drpcmanager.Options{})
+}
+
+func dialDRPCWith(addr string, opts drpcmanager.Options) (pb.DRPCBenchClient, error) {
 	conn, err := tls.Dial("tcp", addr, clientTLS())
 	if err != nil {
 		return nil, err
 	}
-	return pb.NewDRPCBenchClient(drpcconn.New(conn)), nil
+	return pb.NewDRPCBenchClient(drpcconn.NewWithOptions(conn, drpcconn.Options{Manager: opts})), nil
 }
 
 // Serve is part of [work.Service].
@@ -185,13 +193,26 @@ func (d DRPC) Dial(addr string) (work.Adder, error) {
 	}), nil
 }
 
-// Numbers is a [work.Numbers].
+// Numbers is a [work.Numbers]. By default drpc makes a system call for each
+// message. Here they gather until its buffer is full, or for a millisecond.
 func (DRPC) Numbers(deliver func(int)) (func(int) error, error) {
-	c, err := pair(serveDRPC, dialDRPC, handlers{number: deliver})
+	c, err := pair(serveDRPC, func(addr string) (pb.DRPCBenchClient, error) {
+		return dialDRPCWith(addr, drpcmanager.Options{WriterBufferSize: 16 << 10, Stream: drpcstream.Options{ManualFlush: true}})
+	}, handlers{number: deliver})
 	if err != nil {
 		return nil, err
 	}
-	return sendNumbers(c.Numbers(context.Background()))
+	stream, err := c.Numbers(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	raw := stream.(interface{ GetStream() drpc.Stream }).GetStream().(*drpcstream.Stream)
+	go func() {
+		for range time.Tick(time.Millisecond) {
+			harness.Check(raw.RawFlush())
+		}
+	}()
+	return sendNumbers(stream, nil)
 }
 
 // Blobs is a [work.Blobs].

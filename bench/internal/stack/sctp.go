@@ -43,6 +43,7 @@ func sctpOptions[Option any](conn net.Conn) []Option {
 	for _, o := range []sctp.AssociationOption{
 		sctp.WithNetConn(conn), sctp.WithEnableZeroChecksum(true),
 		sctp.WithRTOMin(60), sctp.WithRTOMax(1000), sctp.WithMinCwnd(32 << 10),
+		sctp.WithMaxReceiveBufferSize(2 << 20), sctp.WithEnableInterleaving(false), // as Farcall has them
 	} {
 		options = append(options, o.(Option))
 	}

@@ -16,32 +16,40 @@ type Star func(clients int, atClient func([]byte) []byte, atServer func([]byte))
 
 // Fanout measures the CPU of both ends while a server sends each client 400
 // bytes at 30 Hz and gets 20 back. It is counted per message that arrived, so
-// dropping messages earns nothing.
+// dropping messages earns nothing, and none may arrive twice.
 func Fanout(open Star, clients int) harness.Benchmark {
 	const period = time.Second / 30
 	return harness.Benchmark{Run: func(r *harness.Run) (harness.Result, error) {
-		state, input := newPattern(400), newPattern(20)
+		clients := r.Size(clients, clients/50)
+		state, most := newPattern(400), clients*(2+int(3*r.Duration/period))
 		var arrived atomic.Int64
-		receive := func(p pattern, msg []byte) {
-			_, err := p.number(msg)
-			harness.Check(err)
-			arrived.Add(1)
+		receiver := func(p pattern) func([]byte) {
+			seen := make([]atomic.Bool, most)
+			return func(msg []byte) {
+				n, err := p.number(msg)
+				harness.Check(err)
+				if n < 0 || n >= most || seen[n].Swap(true) {
+					harness.Fail(fmt.Errorf("message %d arrived more often than it was sent", n))
+				}
+				arrived.Add(1)
+			}
 		}
-		sends, err := open(r.Size(clients, clients/50),
-			func(msg []byte) []byte { receive(state, msg); return input },
-			func(msg []byte) { receive(input, msg) })
+		const answer = 20 // a message's first bytes, which have its number
+		atClient := receiver(state)
+		sends, err := open(clients, func(msg []byte) []byte { atClient(msg); return msg[:answer] }, receiver(state[:answer]))
 		if err != nil {
 			return nil, err
 		}
 
-		buf := make([]byte, len(state))
+		buf, sent := make([]byte, len(state)), 0
 		tickFor := func(d time.Duration) (expected float64, err error) {
 			ticks, start := max(int(d/period), 1), time.Now()
 			for tick := range ticks {
-				for i, send := range sends {
-					if err := send(state.message(buf, i)); err != nil {
+				for _, send := range sends {
+					if err := send(state.message(buf, sent)); err != nil {
 						return 0, err
 					}
+					sent++
 				}
 				time.Sleep(time.Until(start.Add(time.Duration(tick+1) * period)))
 			}

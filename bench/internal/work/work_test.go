@@ -32,12 +32,17 @@ func dropping(int, func([]byte) []byte, func([]byte)) ([]func([]byte) error, err
 	return []func([]byte) error{func([]byte) error { return nil }}, nil
 }
 
+func doubling(_ int, atClient func([]byte) []byte, _ func([]byte)) ([]func([]byte) error, error) {
+	return []func([]byte) error{func(msg []byte) error { atClient(msg); atClient(msg); return nil }}, nil
+}
+
 // Each cheat is named for the error that it must draw.
 var cheats = harness.Row{Name: "cheats", Contenders: []harness.Contender{
 	{Name: "Add(2, 2) returned 3", Benchmark: work.Concurrent(crossed{}, 2)},
 	{Name: "call 1 carried 0, not 1", Benchmark: work.OneWay(repeating)},
 	{Name: "arrived damaged", Benchmark: work.Bulk(damaging, 100)},
 	{Name: "only 0 of 2 messages arrived", Benchmark: work.Fanout(dropping, 1)},
+	{Name: "more often than it was sent", Benchmark: work.Fanout(doubling, 1)},
 }}
 
 func TestMain(m *testing.M) {

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/select.h>
 #include <time.h>
 
 enum {
@@ -89,6 +90,15 @@ static void connect_hosts(void) {
 		"cannot connect");
 }
 
+// ENet acknowledges messages before it delivers them, so the window can open with
+// no packet to say so. Its own shortest wait, a millisecond, would leave it idle.
+static void await_packet(void) {
+	fd_set readable;
+	FD_ZERO(&readable);
+	FD_SET(client->socket, &readable);
+	select(client->socket + 1, &readable, NULL, NULL, &(struct timeval){.tv_usec = 200});
+}
+
 // Sends for the time given, then waits for all to arrive. Returns how many.
 static size_t flood(double duration) {
 	uint32_t first = sent;
@@ -99,8 +109,7 @@ static size_t flood(double duration) {
 			for (int i = 0; i < BATCH; i++)
 				send_number(peer, sent++);
 		} else {
-			enet_uint32 readable = ENET_SOCKET_WAIT_RECEIVE;
-			enet_socket_wait(client->socket, &readable, 1);
+			await_packet();
 		}
 		receive(client, 0, 0);
 	}
