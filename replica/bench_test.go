@@ -160,12 +160,13 @@ func TestASteadyTickDoesNotAllocatePerObject(t *testing.T) {
 		Table map[string]int `rep:""`
 		Ref   *busy          `rep:""`
 		Team  int            `rep:"owner"`
+		Kit   kit            `rep:""`
 	}
 	play(t, cleanLink, only[busy](), func(t *testing.T, r *rig) {
 		const objects = 1000
 		for range objects {
 			b := &busy{Name: "b", List: make([]vec, 3), Table: map[string]int{"a": 1, "b": 2}}
-			b.Ref = b
+			b.Ref, b.Kit.Counts, b.Kit.Pouch.ByRef = b, make([]int, 3), map[*actor]int{nil: 1}
 			r.spawn(b)
 		}
 		r.join()
@@ -174,6 +175,8 @@ func TestASteadyTickDoesNotAllocatePerObject(t *testing.T) {
 				b.Pos.X++
 				b.List[1].Y++
 				b.Table["a"]++
+				b.Kit.Counts[1]++
+				b.Kit.Pouch.ByRef[nil]++
 			}
 			require.NoError(t, r.server.Tick())
 		})

@@ -34,6 +34,16 @@ type sample struct {
 	ByRef  map[*sample]string `rep:"notify=Hear"`
 	ByAny  map[any]any        `rep:"notify=Hear"`
 	When   time.Time          `rep:""`
+	Nested sampleParts        `rep:"notify=Hear"`
+}
+
+type sampleParts struct {
+	vec
+	Ref   *sample
+	Inner struct {
+		Bytes []byte
+		ByRef map[*sample]bool
+	}
 }
 
 func (*sample) Hear() {}
@@ -78,11 +88,13 @@ func record(f *testing.F, create newWorld, setUp func(*replica.World)) (recordin
 	loaded := slices.Collect(replica.All[sample](r.server.World))
 	a, b := &sample{Text: "a", Small: -3, Bytes: make([]byte, 40)}, &sample{When: time.Unix(5, 0)}
 	a.Ref, a.Refs, a.ByRef, a.ByAny = b, []netid.Networked{a, nil, loaded[0]}, map[*sample]string{a: "a", b: "b"}, map[any]any{1: []any{b}, b: 2.5}
-	loaded[0].Ref = b
+	a.Nested.Ref, a.Nested.Inner.Bytes, a.Nested.Inner.ByRef = b, []byte{1}, map[*sample]bool{b: true}
+	loaded[0].Ref, loaded[0].Nested.Ref = b, b
 	first, second := r.spawn(a, replica.OwnedBy(r.client(r.dial(m))), replica.WithItems(&sample{})), r.spawn(b)
 	r.settle()
 
 	a.Flag, a.Ranged[1], a.Free.X, a.Long[9], a.Bytes[35], b.Ref = true, 1, 2, 3, 4, a
+	a.Nested.Inner.Bytes[0]++
 	delete(a.ByRef, a)
 	r.settle()
 

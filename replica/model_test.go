@@ -2,7 +2,9 @@ package replica_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -34,22 +36,59 @@ type actor struct {
 	Sticky     string         `rep:"initialorowner"`
 	OwnedTable map[string]int `rep:"owner"`
 
-	List   []int          `rep:""`
-	Table  map[int]string `rep:""`
-	Blob   []byte         `rep:""`
-	Ref    *actor         `rep:"notify=OnRef"`
-	Refs   []*actor       `rep:""`
-	ByRef  map[*actor]int `rep:""`
-	Nested struct {
-		Groups map[string][]*actor
-	} `rep:""`
+	List  []int          `rep:""`
+	Table map[int]string `rep:""`
+	Blob  []byte         `rep:""`
+	Ref   *actor         `rep:"notify=OnRef"`
+	Refs  []*actor       `rep:""`
+	ByRef map[*actor]int `rep:""`
+	Kit   kit            `rep:"notify=OnKit"`
+	Vault vault          `rep:"owner"`
 
 	fact *fact // on the server
 	// On a client: what the notifications have said so far.
 	stamp, pulse int
 	ref          *actor
+	kit          string
 	whole        bool
 }
+
+// A kit has collections at two depths of structs.
+type kit struct {
+	Total  int // always the sum of Counts
+	Counts []int
+	Holder *actor
+	Pouch  struct {
+		Groups map[string][]*actor
+		Refs   []*actor
+		ByRef  map[*actor]int
+	}
+}
+
+func (k *kit) tally() string { return fmt.Sprint(k.Total, k.Counts) }
+
+func (k *kit) sum() (total int) {
+	for _, n := range k.Counts {
+		total += n
+	}
+	return total
+}
+
+// state spells out the kit, with the serial of each actor in it.
+func (k *kit) state(serial func(*actor) int) []any {
+	p := &k.Pouch
+	return []any{
+		k.Total, slices.Clone(k.Counts), serial(k.Holder), keyed(p.ByRef, serial),
+		serials(p.Refs, serial), serials(p.Groups["a"], serial), serials(p.Groups["b"], serial),
+	}
+}
+
+func (k *kit) pointers() []*actor {
+	p := &k.Pouch
+	return slices.Concat([]*actor{k.Holder}, p.Refs, slices.Collect(maps.Keys(p.ByRef)), p.Groups["a"], p.Groups["b"])
+}
+
+type vault struct{ Secrets map[string]int }
 
 type gear struct {
 	netid.Object
@@ -118,6 +157,11 @@ func (a *actor) OnRef(old *actor) {
 	a.ref = a.Ref
 }
 
+func (a *actor) OnKit(old kit) {
+	a.sim().check(old.tally() == cmp.Or(a.kit, new(kit).tally()), "actor %d: the old kit is given as %s, and was %s", a.Serial, old.tally(), a.kit)
+	a.kit = a.Kit.tally()
+}
+
 func (a *actor) ReplicatedEvent(string) {
 	a.sim().check(a.A+a.B+a.C == 0, "actor %d was notified of half a change: %d, %d, %d", a.Serial, a.A, a.B, a.C)
 	a.sim().check(len(replica.NodeOf(a).Items()) == a.Serial%2, "actor %d was notified without its items", a.Serial)
@@ -182,7 +226,7 @@ func (f *fact) present(p *player) bool {
 func (f *fact) visible(p *player) map[string]bool {
 	owner := f.node.Owner() == p.session
 	return map[string]bool{
-		"Public": true, "Sticky": true, "Own": owner, "OwnedTable": owner, "Others": !owner,
+		"Public": true, "Sticky": true, "Own": owner, "OwnedTable": owner, "Vault": owner, "Others": !owner,
 		"Steering": owner && !f.simulated, "Team": p.session.ID()%2 == f.team,
 	}
 }
@@ -210,6 +254,7 @@ func (f *fact) forgetOldSecrets() {
 		f.unscanned[field] = secrets[max(len(secrets)-1, 0):]
 	}
 	f.unscanned["OwnedTable"] = slices.Collect(maps.Keys(f.actor.OwnedTable))
+	f.unscanned["Vault"] = slices.Collect(maps.Keys(f.actor.Vault.Secrets))
 }
 
 // checkPrivacy looks in the bytes that p has been sent for secrets and IDs.
@@ -236,46 +281,56 @@ func (s *simulation) checkPrivacy(p *player) {
 }
 
 func (a *actor) pointers() []*actor {
-	return slices.Concat([]*actor{a.Ref}, a.Refs, slices.Collect(maps.Keys(a.ByRef)), a.Nested.Groups["a"], a.Nested.Groups["b"])
+	return slices.Concat([]*actor{a.Ref}, a.Refs, slices.Collect(maps.Keys(a.ByRef)), a.Kit.pointers())
 }
 
 // checkClient holds after every Poll.
 func (s *simulation) checkClient(p *player) {
 	for a := range replica.All[actor](p.World) {
 		s.check(a.A+a.B+a.C == 0 && a.stamp == a.Stamp && a.ref == a.Ref, "actor %d is torn, or changed without a notification", a.Serial)
+		s.check(a.Kit.Total == a.Kit.sum() && a.Kit.tally() == cmp.Or(a.kit, new(kit).tally()), "the kit of actor %d is torn, or changed without a notification", a.Serial)
 		for _, target := range a.pointers() {
 			s.check(target == nil || target.NetworkID() != 0, "actor %d points to one that is absent", a.Serial)
 		}
 	}
 }
 
-// state spells out an actor. A field for which visible is false, and a pointer for which present is false, count as zero.
-func (a *actor) state(visible map[string]bool, present func(*actor) bool) map[string]any {
-	serial := func(target *actor) int {
+// serialIf returns a function that gives an actor's serial, or 0 unless it is present.
+func serialIf(present func(*actor) bool) func(*actor) int {
+	return func(target *actor) int {
 		if target == nil || !present(target) {
 			return 0
 		}
 		return target.Serial
 	}
-	serials := func(list []*actor) (out []int) {
-		for _, target := range list {
-			out = append(out, serial(target))
-		}
-		return out
+}
+
+func serials(list []*actor, serial func(*actor) int) (out []int) {
+	for _, target := range list {
+		out = append(out, serial(target))
 	}
-	byRef := map[int]int{}
-	for target, n := range a.ByRef {
+	return out
+}
+
+func keyed(byRef map[*actor]int, serial func(*actor) int) map[int]int {
+	out := map[int]int{}
+	for target, n := range byRef {
 		if serial(target) != 0 {
-			byRef[target.Serial] = n
+			out[target.Serial] = n
 		}
 	}
+	return out
+}
+
+// state spells out an actor. A field for which visible is false counts as zero.
+func (a *actor) state(visible map[string]bool, serial func(*actor) int) map[string]any {
 	node := replica.NodeOf(a)
 	state := map[string]any{
 		"numbers": []int{a.Serial, a.Stamp, a.Pulse, a.A, a.B, a.C}, "Pos": vec{math.Round(a.Pos.X*4) / 4, math.Round(a.Pos.Y*4) / 4},
 		"Public": a.Public, "Own": a.Own, "Others": a.Others, "Steering": a.Steering, "Team": a.Team, "Sticky": a.Sticky,
 		"OwnedTable": strings.Join(slices.Sorted(maps.Keys(a.OwnedTable)), ","),
-		"List":       a.List, "Table": a.Table, "Blob": a.Blob, "Ref": serial(a.Ref), "Refs": serials(a.Refs), "ByRef": byRef,
-		"Nested": [][]int{serials(a.Nested.Groups["a"]), serials(a.Nested.Groups["b"])}, "owner": node.Owner().ID(),
+		"List":       a.List, "Table": a.Table, "Blob": a.Blob, "Ref": serial(a.Ref), "Refs": serials(a.Refs, serial), "ByRef": keyed(a.ByRef, serial),
+		"Kit": a.Kit.state(serial), "Vault": strings.Join(slices.Sorted(maps.Keys(a.Vault.Secrets)), ","), "owner": node.Owner().ID(),
 	}
 	for field, is := range visible {
 		if !is {

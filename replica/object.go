@@ -130,12 +130,16 @@ func (w *World) findField(obj netid.Networked, field string) (*object, int, erro
 
 // track records which objects o's shadow refers to.
 func (w *World) track(o *object) {
-	w.untrack(o)
+	ids := w.targets[:0]
 	for i := range o.typ.Fields {
-		o.targets = o.shadow.Refs(o.targets, i)
+		ids = o.shadow.Refs(ids, i)
 	}
-	slices.Sort(o.targets)
-	o.targets = slices.Compact(o.targets)
+	slices.Sort(ids)
+	if w.targets = slices.Compact(ids); slices.Equal(w.targets, o.targets) {
+		return
+	}
+	w.untrack(o)
+	o.targets = append(o.targets, w.targets...)
 	for _, id := range o.targets {
 		if w.referrers[id] == nil {
 			w.referrers[id] = map[*object]struct{}{}

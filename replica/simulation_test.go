@@ -245,13 +245,25 @@ func (s *simulation) write(f *fact) {
 		func() { a.Ref = s.pickRef() },
 		func() { splice(s, &a.Refs, s.pickRef()) },
 		func() { edit(s, &a.ByRef, s.pick().actor, s.next()) },
-		func() {
-			edit(s, &a.Nested.Groups, []string{"a", "b"}[s.rand.IntN(2)], []*actor{s.pickRef(), s.pickRef()})
-		},
+		func() { edit(s, &a.Vault.Secrets, s.secret(f, "Vault"), 1) },
+		func() { s.pack(&a.Kit) },
+		func() { s.pack(&a.Kit); s.pack(&a.Kit) },
 		func() {
 			if f.gear != nil {
 				f.gear.Wear++
 			}
+		},
+	)
+}
+
+func (s *simulation) pack(k *kit) {
+	s.do(
+		func() { splice(s, &k.Counts, s.next()); k.Total = k.sum() },
+		func() { k.Holder = s.pickRef() },
+		func() { splice(s, &k.Pouch.Refs, s.pickRef()) },
+		func() { edit(s, &k.Pouch.ByRef, s.pick().actor, s.next()) },
+		func() {
+			edit(s, &k.Pouch.Groups, []string{"a", "b"}[s.rand.IntN(2)], []*actor{s.pickRef(), s.pickRef()})
 		},
 	)
 }
@@ -336,7 +348,7 @@ func (s *simulation) restructure(f *fact) {
 			f.node.SetInterval(70 * time.Millisecond)
 			f.node.SetPriority(4 * s.rand.Float64())
 		},
-		func() { require.NoError(s.t, s.server.Resend(f.actor, "List")) },
+		func() { require.NoError(s.t, s.server.Resend(f.actor, []string{"List", "Kit"}[s.rand.IntN(2)])) },
 	)
 }
 
@@ -506,8 +518,8 @@ func (s *simulation) verifyState(p *player) {
 		if !f.relevant(p) {
 			continue
 		}
-		want := f.actor.state(f.visible(p), func(target *actor) bool { return target.fact.present(p) })
-		have := copied.state(nil, func(*actor) bool { return true })
+		there, here := serialIf(func(target *actor) bool { return target.fact.present(p) }), serialIf(func(*actor) bool { return true })
+		want, have := f.actor.state(f.visible(p), there), copied.state(nil, here)
 		if f.node.Owner() != p.session {
 			want["Sticky"] = have["Sticky"]
 		}

@@ -28,6 +28,11 @@ type (
 		Foe  *wireHero       `rep:""`
 		Bag  []string        `rep:""`
 		Tags map[string]bool `rep:""`
+		Kit  wireKit         `rep:""`
+	}
+	wireKit struct {
+		Gold uint8
+		Gems []uint16
 	}
 )
 
@@ -89,6 +94,7 @@ func TestTheWireIsAsDocumented(t *testing.T) {
 				tr.add("C", r.server.takeHeard())
 			}
 		}
+		hero.Kit = wireKit{Gold: 9, Gems: []uint16{1, 2, 3}}
 		var node *replica.Node
 		var door *wireDoor
 		for door = range replica.All[wireDoor](r.server.World) {
@@ -100,6 +106,7 @@ func TestTheWireIsAsDocumented(t *testing.T) {
 		})
 		scene("move", func() { hero.HP, hero.X = 99, 3 })
 		scene("edit", func() { hero.Foe, hero.Bag[1] = hero, "c"; delete(hero.Tags, "t") })
+		scene("gem", func() { hero.Kit.Gems[2] = 4 })
 		scene("ask", func() {
 			require.NoError(t, replica.Invoke(t.Context(), m.World, copyOf(m, hero), "Ask", func(int, error) {}, 1))
 		})

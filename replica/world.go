@@ -69,6 +69,7 @@ type World struct {
 	nodes     roster[*Node]
 	objects   map[netid.ID]*object
 	referrers map[netid.ID]map[*object]struct{}
+	targets   []netid.ID // room for track
 	serial    uint64
 	loading   *loading
 	loaded    []*Node // the load table, destroyed nodes included

@@ -76,21 +76,21 @@ func (c *compiler) addField(sf reflect.StructField, tag string, f Field) error {
 		return fmt.Errorf("%w; change the type or remove the tag", err)
 	}
 	if inner := innerTag(sf.Type, map[reflect.Type]bool{}, false); inner != "" {
-		return fmt.Errorf("the options on %s inside it would have no effect, as a field is replicated whole; put them on the field itself, or point to an object that is spawned", inner)
+		return fmt.Errorf("the options on %s inside it would have no effect, as a tagged field is one property; put them on the field itself, or point to an object that is spawned", inner)
 	}
 	quant, err := c.parseTag(&f, sf.Type, tag)
 	if err != nil {
 		return err
 	}
 	f.lay(sf.Type, quant)
-	if quant != nil && !f.Value.Has(shape.Quantised) {
-		return errors.New("quant finds no float; it reaches floats in structs and arrays, and in the elements of the field's own slice or map")
+	if quant != nil && !f.quantised() {
+		return errors.New("quant finds no float; it reaches floats in structs, arrays, slices and maps, but not behind a pointer, nor in a slice or map inside an element")
 	}
 
 	i := len(t.Fields)
 	t.Fields = append(t.Fields, f)
 	// A string's bytes never change, so its header stands for it.
-	inSpan := f.Layout == Single && (f.Flat || f.Value.Kind == shape.String)
+	inSpan := (f.Layout == Single || f.Layout == Struct) && (f.Flat || f.Value.Kind == shape.String)
 	switch {
 	case !inSpan:
 		t.Deep = append(t.Deep, i)
@@ -115,6 +115,27 @@ func (f *Field) lay(t reflect.Type, quant *shape.Shape) {
 		f.Layout, f.Key, t = Map, new(shape.Of(t.Key(), nil)), t.Elem()
 	}
 	f.Value, f.Flat = shape.Of(t, quant), rawmem.Flat(t)
+	if f.Layout == Single && f.Value.Kind == shape.Struct {
+		f.divide(t, quant)
+	}
+}
+
+// divide gives f, a struct of type t, the layout Struct if a collection is inside it.
+func (f *Field) divide(t reflect.Type, quant *shape.Shape) {
+	members := make([]Field, len(f.Value.Members))
+	for i := range members {
+		sf, _ := t.FieldByName(f.Value.Members[i].Name)
+		members[i] = Field{Name: sf.Name, Index: sf.Index}
+		members[i].lay(sf.Type, quant)
+	}
+	if slices.ContainsFunc(members, func(m Field) bool { return m.Layout != Single }) {
+		refs := slices.ContainsFunc(members, func(m Field) bool { return m.Refs() })
+		f.Layout, f.Members, f.Value = Struct, members, shape.Shape{Kind: shape.Struct, Refs: refs}
+	}
+}
+
+func (f *Field) quantised() bool {
+	return f.Value.Has(shape.Quantised) || slices.ContainsFunc(f.Members, func(m Field) bool { return m.quantised() })
 }
 
 // innerTag names a field inside t that has rep options. If embedded, t is

@@ -3,10 +3,12 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/farcall/farcall/replica/internal/shape"
 )
@@ -37,6 +39,7 @@ const (
 	Single Layout = iota
 	List          // a slice or a long array, in runs of elements
 	Map           // by entry
+	Struct        // by member, because a List or Map is among them or theirs
 )
 
 // A Type describes a registered struct. Its tagged fields travel at connect.
@@ -59,15 +62,17 @@ type Span struct {
 	First, Last int // in Type.Fields
 }
 
-// A Field describes a tagged field.
+// A Field describes a tagged field, or a member of one whose layout is Struct.
+// A member has no conditions or notifications of its own.
 type Field struct {
-	Name   string       `msgpack:"name"`
-	Layout Layout       `msgpack:"layout,omitempty"`
-	Key    *shape.Shape `msgpack:"key,omitempty"` // of a Map
-	Value  shape.Shape  `msgpack:"value"`         // of the field, or of each element
-	Len    int          `msgpack:"len,omitempty"` // of a List that is an array
+	Name    string       `msgpack:"name"`
+	Layout  Layout       `msgpack:"layout,omitempty"`
+	Key     *shape.Shape `msgpack:"key,omitempty"`     // of a Map
+	Value   shape.Shape  `msgpack:"value"`             // of the field, or of each element; of a Struct, only its Kind and Refs
+	Len     int          `msgpack:"len,omitempty"`     // of a List that is an array
+	Members []Field      `msgpack:"members,omitempty"` // of a Struct
 
-	Index    []int         `msgpack:"-"`
+	Index    []int         `msgpack:"-"` // in the struct that holds it
 	From, To int           `msgpack:"-"` // its bytes in the struct
 	Flat     bool          `msgpack:"-"` // it, or each element of a List, holds no pointer
 	Needs    Audience      `msgpack:"-"` // to be sent at all
@@ -101,6 +106,12 @@ func (f *Field) Refs() bool { return f.Value.Refs || f.Key != nil && f.Key.Refs 
 // String spells out the field's type.
 func (f *Field) String() string {
 	switch {
+	case f.Layout == Struct:
+		members := make([]string, len(f.Members))
+		for i := range f.Members {
+			members[i] = f.Members[i].Name + " " + f.Members[i].String()
+		}
+		return "struct{" + strings.Join(members, "; ") + "}"
 	case f.Layout == Map:
 		return fmt.Sprintf("map[%s]%s", f.Key, &f.Value)
 	case f.Layout == List && f.Len > 0:
@@ -122,19 +133,34 @@ func (t *Type) Field(name string) int {
 	return -1
 }
 
+var errLayout = errors.New("it has an impossible layout")
+
 // Validate checks a type that came from the network.
 func (t *Type) Validate() error {
 	for i := range t.Fields {
-		f := &t.Fields[i]
-		err := f.Value.Validate()
-		switch {
-		case f.Layout > Map || f.Len < 0 || (f.Layout == Map) != (f.Key != nil):
-			err = errors.New("it has an impossible layout")
-		case err == nil && f.Key != nil:
-			err = f.Key.Validate()
+		if err := t.Fields[i].validate(); err != nil {
+			return fmt.Errorf("type %.64q, field %.64q: %w", t.Name, t.Fields[i].Name, err)
 		}
-		if err != nil {
-			return fmt.Errorf("type %.64q, field %.64q: %w", t.Name, f.Name, err)
+	}
+	return nil
+}
+
+func (f *Field) validate() error {
+	switch {
+	case f.Layout > Struct, f.Len < 0, f.Len > 0 && f.Layout != List,
+		(f.Layout == Map) != (f.Key != nil), (f.Layout == Struct) != (len(f.Members) > 0):
+		return errLayout
+	case f.Layout == Map:
+		return cmp.Or(f.Value.Validate(), f.Key.Validate())
+	case f.Layout != Struct:
+		return f.Value.Validate()
+	}
+	for i := range f.Members {
+		if f.Members[i].Refs() && !f.Refs() {
+			return errLayout
+		}
+		if err := f.Members[i].validate(); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -18,6 +18,7 @@ var (
 	errRefs    = errors.New("a value lists references that it does not use")
 	errLength  = errors.New("a list has an impossible length")
 	errMissing = errors.New("a list grew without its new elements")
+	errMembers = errors.New("a struct came without all of its members")
 	errStaged  = errors.New("an update has too many parts")
 )
 
@@ -31,8 +32,10 @@ type Update struct {
 	text    []byte
 }
 
+// A change is to a field, or to a member of the Struct whose change it follows.
 type change struct {
-	field         int
+	index         int // of the field or member
+	next          int // the first change after this one and its members'
 	at            uint64
 	exists, whole bool
 	length        int
@@ -49,7 +52,7 @@ type piece struct {
 
 // Read parses the fields of an object of type t, written at the version.
 func (u *Update) Read(r *bitio.Reader, t *schema.Type, version uint64, readRef func(*bitio.Reader) netid.ID) {
-	if cap(u.pieces)+cap(u.refs)+u.bits.Len()/64 > 1<<16 {
+	if cap(u.changes)+cap(u.pieces)+cap(u.refs)+u.bits.Len()/64 > 1<<16 {
 		*u = Update{}
 	}
 	u.changes, u.pieces, u.refs = u.changes[:0], u.pieces[:0], u.refs[:0]
@@ -58,22 +61,37 @@ func (u *Update) Read(r *bitio.Reader, t *schema.Type, version uint64, readRef f
 		if !r.Bool() {
 			continue
 		}
-		def, age := &t.Fields[i], r.Count()
+		age := r.Count()
 		if age >= version {
 			r.Fail(errAge)
 		}
-		c := change{field: i, at: version - age, from: len(u.pieces)}
-		if def.Layout == schema.Single {
-			u.readPiece(r, &def.Value, 1, readRef)
-		} else if c.exists = r.Bool(); c.exists {
+		u.readChange(r, &t.Fields[i], change{index: i, at: version - age}, readRef)
+	}
+}
+
+func (u *Update) readChange(r *bitio.Reader, def *schema.Field, c change, readRef func(*bitio.Reader) netid.ID) {
+	place := len(u.changes)
+	u.changes, c.from = append(u.changes, c), len(u.pieces)
+	switch def.Layout {
+	case schema.Single:
+		u.readPiece(r, &def.Value, 1, readRef)
+	case schema.Struct:
+		c.exists = true
+		for i := range def.Members {
+			if r.Bool() {
+				u.readChange(r, &def.Members[i], change{index: i}, readRef)
+			}
+		}
+	default:
+		if c.exists = r.Bool(); c.exists {
 			u.readParts(r, def, &c, readRef)
 		}
-		if def.Len > 0 && c.length != def.Len {
-			r.Fail(errLength)
-		}
-		c.to = len(u.pieces)
-		u.changes = append(u.changes, c)
 	}
+	if def.Len > 0 && c.length != def.Len {
+		r.Fail(errLength)
+	}
+	c.to, c.next = len(u.pieces), len(u.changes)
+	u.changes[place] = c
 }
 
 func (u *Update) readParts(r *bitio.Reader, def *schema.Field, c *change, readRef func(*bitio.Reader) netid.ID) {
@@ -130,30 +148,61 @@ func (u *Update) value(p piece) *shape.Value {
 // Apply takes from u, which was read without error, the fields that are newer
 // than o's, and appends their indices to changed.
 func (o *Object) Apply(u *Update, changed []int) ([]int, error) {
-	for _, c := range u.changes {
-		def, f, pieces := &o.Type.Fields[c.field], &o.fields[c.field], u.pieces[c.from:c.to]
+	for place := 0; place < len(u.changes); place = u.changes[place].next {
+		c := &u.changes[place]
+		f := &o.fields[c.index]
 		if c.at <= f.at {
 			continue
 		}
-		if def.Layout != schema.Single && (f.parts == nil || c.whole || !c.exists) {
-			f.parts = &parts{}
-		}
-		switch def.Layout {
-		case schema.Single:
-			f.value.Set(u.value(pieces[0]))
-		case schema.List:
-			if err := f.parts.applyRuns(u, pieces, c.length, def.Run()); err != nil {
-				return changed, err
-			}
-			f.parts.exists = c.exists
-		case schema.Map:
-			f.parts.applyEntries(u, pieces)
-			f.parts.exists = c.exists
+		if err := f.apply(u, &o.Type.Fields[c.index], place); err != nil {
+			o.Zero(c.index, f.at) // half a value must not be stored later
+			return changed, err
 		}
 		f.at = c.at
-		changed = append(changed, c.field)
+		changed = append(changed, c.index)
 	}
 	return changed, nil
+}
+
+// apply takes the change that has the place in u.
+func (f *field) apply(u *Update, def *schema.Field, place int) error {
+	c := &u.changes[place]
+	pieces := u.pieces[c.from:c.to]
+	if def.Layout == schema.Single {
+		f.value.Set(u.value(pieces[0]))
+		return nil
+	}
+	if f.parts == nil || c.whole || !c.exists {
+		f.parts = &parts{}
+	}
+	f.parts.exists = c.exists
+	switch def.Layout {
+	case schema.List:
+		return f.parts.applyRuns(u, pieces, c.length, def.Run())
+	case schema.Map:
+		f.parts.applyEntries(u, pieces)
+		return nil
+	default:
+		return f.parts.applyMembers(u, def, place)
+	}
+}
+
+func (p *parts) applyMembers(u *Update, def *schema.Field, place int) error {
+	missing := len(def.Members) - len(p.members)
+	if missing > 0 {
+		p.members = make([]field, missing)
+	}
+	for m := place + 1; m < u.changes[place].next; m = u.changes[m].next {
+		i := u.changes[m].index
+		if err := p.members[i].apply(u, &def.Members[i], m); err != nil {
+			return err
+		}
+		missing--
+	}
+	if missing > 0 {
+		return errMembers
+	}
+	return nil
 }
 
 func (p *parts) applyRuns(u *Update, pieces []piece, length, run int) error {
@@ -197,9 +246,18 @@ func (o *Object) Zero(i int, version uint64) { o.fields[i] = field{at: version} 
 // Forget reports whether field i refers to an object that has left. It drops
 // the entries that have the object in their key, of which the server says no more.
 func (o *Object) Forget(i int, gone func(netid.ID) bool) (referred bool) {
-	def, f := &o.Type.Fields[i], &o.fields[i]
+	return o.fields[i].forget(&o.Type.Fields[i], gone)
+}
+
+func (f *field) forget(def *schema.Field, gone func(netid.ID) bool) (referred bool) {
 	if !def.Refs() {
 		return false
+	}
+	if def.Layout == schema.Struct && f.parts != nil {
+		for i := range f.parts.members {
+			referred = f.parts.members[i].forget(&def.Members[i], gone) || referred
+		}
+		return referred
 	}
 	for v := range f.values() {
 		referred = referred || slices.ContainsFunc(v.Refs, gone)

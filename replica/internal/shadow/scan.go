@@ -85,19 +85,7 @@ func (s *Scanner) scanField(o *Object, i int) Result {
 	def, f, v := &o.Type.Fields[i], &o.fields[i], o.Value(i)
 	fresh := f.at == 0 || f.broken || f.touched
 	f.touched = false
-	if fresh && def.Layout != schema.Single {
-		f.parts = &parts{floor: s.version}
-	}
-	var changed bool
-	var err error
-	switch def.Layout {
-	case schema.Single:
-		changed, err = s.scanSingle(def, f, v)
-	case schema.List:
-		changed, err = s.scanList(def, f.parts, v)
-	case schema.Map:
-		changed, err = s.scanMap(def, f.parts, v)
-	}
+	changed, err := s.scanValue(def, f, v, fresh)
 	if err == nil && changed && f.size()/8 > MaxFieldSize {
 		err = errTooLarge
 	}
@@ -113,6 +101,39 @@ func (s *Scanner) scanField(o *Object, i int) Result {
 		return Changed | RefsChanged
 	}
 	return Changed
+}
+
+// scanValue brings a field or a member up to date. If fresh, all of it is new.
+func (s *Scanner) scanValue(def *schema.Field, f *field, v reflect.Value, fresh bool) (changed bool, err error) {
+	if def.Layout == schema.Single {
+		return s.scanSingle(def, f, v)
+	}
+	if fresh {
+		f.parts = &parts{floor: s.version, members: make([]field, len(def.Members))}
+	}
+	switch def.Layout {
+	case schema.List:
+		return s.scanList(def, f.parts, v)
+	case schema.Map:
+		return s.scanMap(def, f.parts, v)
+	default:
+		return s.scanStruct(def, f.parts, v, fresh)
+	}
+}
+
+func (s *Scanner) scanStruct(def *schema.Field, p *parts, v reflect.Value, fresh bool) (changed bool, err error) {
+	p.exists = true
+	for i := range def.Members {
+		member := &def.Members[i]
+		differs, err := s.scanValue(member, &p.members[i], v.FieldByIndex(member.Index), fresh)
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", member.Name, err)
+		}
+		if differs || fresh {
+			p.members[i].at, changed = s.version, true
+		}
+	}
+	return changed, nil
 }
 
 func (s *Scanner) scanSingle(def *schema.Field, f *field, v reflect.Value) (changed bool, err error) {

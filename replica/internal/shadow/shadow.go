@@ -31,14 +31,16 @@ type Object struct {
 type field struct {
 	at      uint64      // the version of the last change; 0 for a client's field that has no value
 	value   shape.Value // of a Single
-	parts   *parts      // of a List or Map
+	parts   *parts      // of any other layout
 	pin     string      // keeps the string whose header was copied from being freed, and its address from being reused
 	broken  bool        // the value cannot be sent, and is held back
 	touched bool
 }
 
-// parts are the runs of a List or the entries of a Map.
+// parts are the runs of a List, the entries of a Map or the members of a Struct.
 type parts struct {
+	members []field // only a server keeps their versions; a client has one for the whole field
+
 	items  []item
 	exists bool   // it is not nil
 	length int    // of a List, in elements
@@ -117,12 +119,23 @@ func (f *field) values() iter.Seq[*shape.Value] {
 			yield(&f.value)
 			return
 		}
-		for i := range f.parts.items {
-			if it := &f.parts.items[i]; !it.dead && (it.key != nil && !yield(it.key) || !yield(&it.value)) {
-				return
-			}
+		f.parts.each(yield)
+	}
+}
+
+// each yields the keys and values, and reports whether it got to the end.
+func (p *parts) each(yield func(*shape.Value) bool) bool {
+	for i := range p.members {
+		if m := &p.members[i]; m.parts == nil && !yield(&m.value) || m.parts != nil && !m.parts.each(yield) {
+			return false
 		}
 	}
+	for i := range p.items {
+		if it := &p.items[i]; !it.dead && (it.key != nil && !yield(it.key) || !yield(&it.value)) {
+			return false
+		}
+	}
+	return true
 }
 
 // Refs appends the IDs that field i refers to.
@@ -141,14 +154,20 @@ func (o *Object) Refs(ids []netid.ID, i int) []netid.ID {
 }
 
 // Same reports whether field i has the same value in o and in other.
-func (o *Object) Same(other *Object, i int) bool {
-	a, b := &o.fields[i], &other.fields[i]
-	if a.parts == nil || b.parts == nil {
-		return a.parts == b.parts && a.value.Equal(&b.value)
+func (o *Object) Same(other *Object, i int) bool { return o.fields[i].same(&other.fields[i]) }
+
+func (f *field) same(other *field) bool {
+	p, q := f.parts, other.parts
+	if p == nil || q == nil {
+		return p == q && f.value.Equal(&other.value)
 	}
-	p, q := a.parts, b.parts
 	if p.exists != q.exists || p.length != q.length || len(p.items)-p.dead != len(q.items)-q.dead {
 		return false
+	}
+	for j := range p.members {
+		if !p.members[j].same(&q.members[j]) {
+			return false
+		}
 	}
 	for j := range p.items {
 		it, k, ok := &p.items[j], j, true

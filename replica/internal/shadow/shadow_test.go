@@ -42,6 +42,23 @@ type thing struct {
 	Words []string        `rep:""`
 	Array [20]int8        `rep:""`
 	Table map[uint8]int32 `rep:""`
+	Grid  grid            `rep:""`
+	Crate crate           `rep:""`
+}
+
+// A grid is flat, and yet is sent by element.
+type grid struct {
+	Turn  uint8
+	Cells [20]int16
+}
+
+type crate struct {
+	padded
+	Words []string
+	Inner struct {
+		Bytes []byte
+		Table map[uint8]bool
+	}
 }
 
 type pair struct {
@@ -65,23 +82,31 @@ func (p *pair) scan() shadow.Result {
 	return p.scanner.Scan(&p.from, p.version)
 }
 
-// send applies to the client what has changed since base, and returns its size.
-func (p *pair) send(base uint64) int {
+func (p *pair) write(base uint64) []byte {
 	var w bitio.Writer
 	p.from.Write(&w, &shadow.Delta{Version: p.version, Base: base, Audience: schema.Present, Had: schema.Present})
-	r := bitio.NewReader(w.Bytes())
+	return w.Bytes()
+}
+
+// read returns what has changed since base.
+func (p *pair) read(base uint64) *shadow.Update {
+	r := bitio.NewReader(p.write(base))
 	var u shadow.Update
 	u.Read(&r, p.to.Type, p.version, nil)
 	require.NoError(p.t, r.Err())
 	require.True(p.t, r.Done())
-	changed, err := p.to.Apply(&u, nil)
+	return &u
+}
+
+// send applies to the client what has changed since base.
+func (p *pair) send(base uint64) {
+	changed, err := p.to.Apply(p.read(base), nil)
 	require.NoError(p.t, err)
 	for _, i := range changed {
 		require.NoError(p.t, p.to.Store(shape.NewDecoder(netid.NewManager(), codec.Limits{}, math.MaxInt64), i, p.to.Value(i)))
 	}
 	p.client.local = p.server.local
 	require.Equal(p.t, p.server, p.client)
-	return len(w.Bytes())
 }
 
 // FuzzScan edits a struct at random. From any acknowledged version, the delta must bring a copy up to date.
@@ -119,6 +144,12 @@ func FuzzScan(f *testing.F) {
 						s.Table[n+uint8(i)] = int32(n)
 					}
 				},
+				func() { s.Grid.Cells[n%20]++ },
+				func() { s.Grid.Turn, s.Crate.A = n%2, n%3 },
+				func() { s.Crate.Words = append(s.Crate.Words[:min(len(s.Crate.Words), int(n%4))], s.Text) },
+				func() { s.Crate.Inner.Bytes = slices.Clone(s.Bytes) },
+				func() { s.Crate.Inner.Table = map[uint8]bool{n % 4: true, n % 7: false} },
+				func() { s.Crate = crate{} },
 				func() { p.scan() },
 				func() { p.scan(); p.send(base) },
 				func() { p.scan(); p.send(base); base = p.version },
@@ -142,6 +173,18 @@ func TestAStringInReusedMemoryIsNoticed(t *testing.T) {
 	}
 }
 
+func TestAStructsFirstUpdateMustHaveEveryMember(t *testing.T) {
+	p := newPair(t)
+	p.scan()
+	p.server.Crate.Words = []string{"a"}
+	p.scan()
+	_, err := p.to.Apply(p.read(1), nil)
+	require.ErrorContains(t, err, "without all of its members")
+	i := p.to.Type.Field("Crate")
+	require.NoError(t, p.to.Store(nil, i, p.to.Value(i)))
+	assert.Zero(t, p.client.Crate)
+}
+
 func TestAMapForgetsOldDeletionsAndIsThenSentWhole(t *testing.T) {
 	p := newPair(t)
 	p.server.Table = map[uint8]int32{0: 0, 255: 1}
@@ -152,5 +195,6 @@ func TestAMapForgetsOldDeletionsAndIsThenSentWhole(t *testing.T) {
 		p.server.Table[key+1] = 0
 		p.scan()
 	}
-	assert.Less(t, p.send(1), 16, "250 deletions would take more")
+	p.send(1)
+	assert.Less(t, len(p.write(1)), 16, "250 deletions would take more")
 }

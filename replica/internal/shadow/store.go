@@ -13,6 +13,9 @@ import (
 // itemCost is about the memory that an item and its place in an index take.
 const itemCost = 128
 
+// memberCost is about the memory that a Struct's member and its parts take.
+const memberCost = 224
+
 // empty reports whether f stands for the zero value.
 func (f *field) empty() bool {
 	if f.parts != nil {
@@ -28,16 +31,41 @@ func (o *Object) Cost(i int) (bytes int64) {
 	for v := range f.values() {
 		bytes += itemCost + int64(2*cap(v.Bits)) + 64*int64(cap(v.Refs))
 	}
-	if f.parts != nil && o.value.IsValid() {
-		bytes += int64(max(f.parts.length, len(f.parts.items))) * int64(o.Value(i).Type().Elem().Size())
+	if f.parts == nil {
+		return bytes
+	}
+	var t reflect.Type
+	if o.value.IsValid() {
+		t = o.Value(i).Type()
+	}
+	return bytes + f.parts.cost(&o.Type.Fields[i], t)
+}
+
+// cost is that of the members, and of the elements in a value of type t, which is nil on an observer.
+func (p *parts) cost(def *schema.Field, t reflect.Type) (bytes int64) {
+	if def.Layout != schema.Struct && t != nil {
+		return int64(max(p.length, len(p.items))) * int64(t.Elem().Size())
+	}
+	for i := range p.members {
+		if bytes += memberCost; p.members[i].parts == nil {
+			continue
+		}
+		var member reflect.Type
+		if t != nil {
+			member = t.FieldByIndex(def.Members[i].Index).Type
+		}
+		bytes += p.members[i].parts.cost(&def.Members[i], member)
 	}
 	return bytes
 }
 
-// Store unpacks field i into v. A slice or map is made anew, so the one that v
-// held stays as it was.
+// Store unpacks field i into v. Each slice or map is made anew, so those that v
+// held stay as they were.
 func (o *Object) Store(d *shape.Decoder, i int, v reflect.Value) error {
-	def, f := &o.Type.Fields[i], &o.fields[i]
+	return o.fields[i].store(d, &o.Type.Fields[i], v)
+}
+
+func (f *field) store(d *shape.Decoder, def *schema.Field, v reflect.Value) error {
 	switch {
 	case f.empty():
 		v.SetZero()
@@ -46,8 +74,10 @@ func (o *Object) Store(d *shape.Decoder, i int, v reflect.Value) error {
 		return decode(d, &def.Value, &f.value, v)
 	case def.Layout == schema.List:
 		return f.parts.storeList(d, def, v)
-	default:
+	case def.Layout == schema.Map:
 		return f.parts.storeMap(d, def, v)
+	default:
+		return f.parts.storeStruct(d, def, v)
 	}
 }
 
@@ -55,6 +85,16 @@ func decode(d *shape.Decoder, s *shape.Shape, packed *shape.Value, v reflect.Val
 	d.Open(packed)
 	d.Decode(s, v)
 	return d.Err()
+}
+
+func (p *parts) storeStruct(d *shape.Decoder, def *schema.Field, v reflect.Value) error {
+	for i := range p.members {
+		member := &def.Members[i]
+		if err := p.members[i].store(d, member, v.FieldByIndex(member.Index)); err != nil {
+			return fmt.Errorf("%s: %w", member.Name, err)
+		}
+	}
+	return nil
 }
 
 func (p *parts) storeList(d *shape.Decoder, def *schema.Field, v reflect.Value) error {
@@ -98,7 +138,10 @@ func (p *parts) storeMap(d *shape.Decoder, def *schema.Field, v reflect.Value) e
 
 // Plain unpacks field i as [shape.Decoder.Plain] does. It is nil if the field has no value.
 func (o *Object) Plain(d *shape.Decoder, i int, present func(netid.ID) bool) any {
-	def, f := &o.Type.Fields[i], &o.fields[i]
+	return o.fields[i].plain(d, &o.Type.Fields[i], present)
+}
+
+func (f *field) plain(d *shape.Decoder, def *schema.Field, present func(netid.ID) bool) any {
 	plain := func(s *shape.Shape, packed *shape.Value) any {
 		d.Open(packed)
 		return d.Plain(s, present)
@@ -117,6 +160,12 @@ func (o *Object) Plain(d *shape.Decoder, i int, present func(netid.ID) bool) any
 			list[j] = d.Plain(&def.Value, present)
 		}
 		return list
+	case def.Layout == schema.Struct:
+		members := make(map[string]any, len(def.Members))
+		for i := range f.parts.members {
+			members[def.Members[i].Name] = f.parts.members[i].plain(d, &def.Members[i], present)
+		}
+		return members
 	}
 	entries := map[string]any{}
 	for _, it := range f.parts.items {

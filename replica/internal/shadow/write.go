@@ -127,7 +127,26 @@ func (d *Delta) writeValue(w *bitio.Writer, s *shape.Shape, v *shape.Value) {
 	w.Append(v.Bits, v.Len)
 }
 
+func (d *Delta) writeMembers(w *bitio.Writer, def *schema.Field, p *parts, base uint64) {
+	for i := range p.members {
+		member, m := &def.Members[i], &p.members[i]
+		send := m.at > base || d.Reliable && member.Refs() && d.anyArrived(m)
+		w.Bool(send)
+		switch {
+		case !send:
+		case member.Layout == schema.Single:
+			d.writeValue(w, &member.Value, &m.value)
+		default:
+			d.writeParts(w, member, m.parts, base)
+		}
+	}
+}
+
 func (d *Delta) writeParts(w *bitio.Writer, def *schema.Field, p *parts, base uint64) {
+	if def.Layout == schema.Struct {
+		d.writeMembers(w, def, p, base)
+		return
+	}
 	w.Bool(p.exists)
 	if !p.exists {
 		return

@@ -128,7 +128,7 @@ func ofStruct(t reflect.Type, quant *Shape) (s Shape, ok bool) {
 		}
 		member := Of(f.Type, quant)
 		if !f.IsExported() && member.Kind != Struct {
-			return s, false // reflection can set an unexported embedded field only through its members
+			continue // the codec takes such an embedded field only if nothing in it travels
 		}
 		member.Name, member.index = f.Name, f.Index[0]
 		s.Members = append(s.Members, member)
