@@ -241,6 +241,7 @@ func (f *feed) writeValues(w *bitio.Writer, v *view) {
 	if had == 0 {
 		v.fence = s.version
 	}
+	o.shadow.Keep(d)
 	if o.shadow.Write(&s.values, d).Newest == 0 && !zeroing {
 		return
 	}
@@ -255,7 +256,7 @@ func (f *feed) writeValues(w *bitio.Writer, v *view) {
 // deltaFor asks for what has changed in a view. The result is valid until the next call.
 func (f *feed) deltaFor(v *view) *shadow.Delta {
 	s := f.server
-	s.delta = shadow.Delta{Version: s.version, Base: v.base, Audience: v.audience, Had: v.audience, Since: v.since, Names: f}
+	s.delta = shadow.Delta{Version: s.version, Base: v.base, Audience: v.audience, Had: v.audience, Since: v.since, Client: f.slot, Names: f}
 	return &s.delta
 }
 

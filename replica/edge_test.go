@@ -3,6 +3,7 @@ package replica_test
 import (
 	"encoding/binary"
 	"math/big"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -220,6 +221,73 @@ func TestAnInitialCollectionsPointersAreFilledInAfterOneOfItsObjectsHasGone(t *t
 		require.NotNil(t, found)
 		assert.Equal(t, []*squad{nil, found, nil}, got.List)
 		assert.Equal(t, map[int]*squad{1: nil, 2: found}, got.Table)
+	})
+}
+
+type heir struct {
+	netid.Object
+	First  *heir   `rep:"initial,notify=OnFirst"`
+	List   []*heir `rep:"initial"`
+	Sticky *heir   `rep:"initialorowner"`
+	Late   *heir   `rep:"initial,owner"`
+
+	notified int
+}
+
+func (h *heir) OnFirst() { h.notified++ }
+
+func (h *heir) pointTo(target *heir) {
+	h.First, h.List, h.Sticky, h.Late = target, []*heir{target}, target, target
+}
+
+func (h *heir) targets() []*heir { return append([]*heir{h.First, h.Sticky, h.Late}, h.List...) }
+
+func TestAnInitialPointerIsFilledInAsEachClientWasSentIt(t *testing.T) {
+	play(t, lossyLink, only[heir](), func(t *testing.T, r *rig) {
+		shown, h, olds := false, &heir{}, []*heir{{}, {}}
+		n := r.spawn(h)
+		for _, old := range olds {
+			r.spawn(old, replica.RelevantTo(func(*replica.Client) bool { return shown }))
+			h.pointTo(old)
+			r.join()
+		}
+		owner := r.join()
+		h.pointTo(olds[0])
+		require.NoError(t, n.SetOwner(r.client(owner)))
+		r.settle()
+		h.Late, h.Sticky = h, olds[1]
+		r.settle()
+		require.NoError(t, n.SetOwner(nil))
+		r.settle()
+		h.pointTo(h)
+		h.List = nil
+
+		for _, shown = range []bool{false, true, false, true} {
+			r.converge()
+			for i, old := range olds {
+				want := copyOf(r.clients[i], old)
+				require.Equal(t, shown, want != nil)
+				assert.True(t, slices.Equal([]*heir{want, want, nil, want}, copyOf(r.clients[i], h).targets()), "client %d", i)
+			}
+			want := copyOf(owner, olds[1])
+			assert.True(t, slices.Equal([]*heir{want, want, nil, want}, copyOf(owner, h).targets()), "the former owner")
+		}
+		assert.Equal(t, 3, copyOf(r.clients[0], h).notified)
+	})
+}
+
+func TestAnInitialPointerIsFilledInAsItWasWhenItsConditionWasMet(t *testing.T) {
+	play(t, lossyLink, only[heir](), func(t *testing.T, r *rig) {
+		h, target := &heir{}, &heir{}
+		n, hidden, m := r.spawn(h), r.spawn(target, replica.OwnerOnly()), r.join()
+		h.Late = target
+		require.NoError(t, n.SetOwner(r.client(m)))
+		r.settle()
+		h.Late = h
+		require.NoError(t, hidden.SetOwner(r.client(m)))
+		r.converge()
+		require.NotNil(t, copyOf(m, target))
+		assert.Same(t, copyOf(m, target), copyOf(m, h).Late)
 	})
 }
 

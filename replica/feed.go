@@ -134,6 +134,7 @@ func (f *feed) unwatch(o *object) (handle uint32) {
 	i, _ := f.place(o)
 	handle = o.watchers[i].handle
 	o.watchers = slices.Delete(o.watchers, i, i+1)
+	o.shadow.Release(f.slot)
 	f.views[handle] = view{}
 	f.dirty().Remove(int(handle))
 	return handle

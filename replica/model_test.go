@@ -43,6 +43,7 @@ type actor struct {
 	Refs  []*actor       `rep:""`
 	ByRef map[*actor]int `rep:""`
 	Kit   kit            `rep:"notify=OnKit"`
+	Dowry kit            `rep:"initial"`
 	Vault vault          `rep:"owner"`
 
 	fact *fact // on the server
@@ -50,6 +51,7 @@ type actor struct {
 	stamp, pulse int
 	ref          *actor
 	kit          string
+	dowry        int // the Total that it was spawned with
 	whole        bool
 }
 
@@ -88,6 +90,23 @@ func (k *kit) pointers() []*actor {
 	return slices.Concat([]*actor{k.Holder}, p.Refs, slices.Collect(maps.Keys(p.ByRef)), p.Groups["a"], p.Groups["b"])
 }
 
+// clone shares no collection with k.
+func (k *kit) clone() *kit {
+	c := *k
+	p := &c.Pouch
+	c.Counts, p.Groups, p.Refs, p.ByRef = slices.Clone(c.Counts), maps.Clone(p.Groups), slices.Clone(p.Refs), maps.Clone(p.ByRef)
+	return &c
+}
+
+// endow changes f's Dowry. Its Total tells a client's copy from all the others.
+func (s *simulation) endow(f *fact) {
+	k := &f.actor.Dowry
+	s.pack(k)
+	s.pack(k)
+	k.Total = s.next()
+	f.dowries[k.Total] = k.clone()
+}
+
 type vault struct{ Secrets map[string]int }
 
 type gear struct {
@@ -110,6 +129,7 @@ type fact struct {
 	paced     bool
 	// unscanned are the secrets that the server may still take to be current, by field.
 	unscanned map[string][]string
+	dowries   map[int]*kit // every value that Dowry has had, by its Total
 }
 
 // A player is a client machine, through all its connections.
@@ -170,7 +190,7 @@ func (a *actor) ReplicatedEvent(string) {
 func (a *actor) NodeSpawned(n *replica.Node) {
 	a.sim().check(n.Parent() == nil || !n.Parent().Despawned(), "actor %d has no parent yet", a.Serial)
 	a.sim().check(a.fact != nil || a.stamp == a.Stamp && a.ref == a.Ref, "actor %d was spawned before it was notified", a.Serial)
-	a.whole = true
+	a.whole, a.dowry = true, a.Dowry.Total
 }
 
 // Obey is a reliable client call, and a multicast.
@@ -281,7 +301,7 @@ func (s *simulation) checkPrivacy(p *player) {
 }
 
 func (a *actor) pointers() []*actor {
-	return slices.Concat([]*actor{a.Ref}, a.Refs, slices.Collect(maps.Keys(a.ByRef)), a.Kit.pointers())
+	return slices.Concat([]*actor{a.Ref}, a.Refs, slices.Collect(maps.Keys(a.ByRef)), a.Kit.pointers(), a.Dowry.pointers())
 }
 
 // checkClient holds after every Poll.
@@ -289,6 +309,7 @@ func (s *simulation) checkClient(p *player) {
 	for a := range replica.All[actor](p.World) {
 		s.check(a.A+a.B+a.C == 0 && a.stamp == a.Stamp && a.ref == a.Ref, "actor %d is torn, or changed without a notification", a.Serial)
 		s.check(a.Kit.Total == a.Kit.sum() && a.Kit.tally() == cmp.Or(a.kit, new(kit).tally()), "the kit of actor %d is torn, or changed without a notification", a.Serial)
+		s.check(a.Dowry.Total == a.dowry || replica.NodeOf(a).Kind() == replica.LoadTimeNode, "actor %d was sent a change to an initial field", a.Serial)
 		for _, target := range a.pointers() {
 			s.check(target == nil || target.NetworkID() != 0, "actor %d points to one that is absent", a.Serial)
 		}

@@ -138,7 +138,7 @@ func (s *simulation) setUp(w *replica.World) {
 func (s *simulation) next() int { s.counter++; return s.counter }
 
 func (s *simulation) add(a *actor, opts ...replica.SpawnOption) *fact {
-	f := &fact{actor: a, unscanned: map[string][]string{}}
+	f := &fact{actor: a, unscanned: map[string][]string{}, dowries: map[int]*kit{0: {}}}
 	if a.fact = f; a.Serial%2 == 1 {
 		f.gear = &gear{}
 		opts = append(opts, replica.WithItems(f.gear))
@@ -161,6 +161,7 @@ func (s *simulation) spawnActor(opts ...replica.SpawnOption) *fact {
 	for range 6 {
 		s.write(f)
 	}
+	s.endow(f)
 	return f
 }
 
@@ -246,6 +247,7 @@ func (s *simulation) write(f *fact) {
 		func() { splice(s, &a.Refs, s.pickRef()) },
 		func() { edit(s, &a.ByRef, s.pick().actor, s.next()) },
 		func() { edit(s, &a.Vault.Secrets, s.secret(f, "Vault"), 1) },
+		func() { s.endow(f) },
 		func() { s.pack(&a.Kit) },
 		func() { s.pack(&a.Kit); s.pack(&a.Kit) },
 		func() {
@@ -520,6 +522,7 @@ func (s *simulation) verifyState(p *player) {
 		}
 		there, here := serialIf(func(target *actor) bool { return target.fact.present(p) }), serialIf(func(*actor) bool { return true })
 		want, have := f.actor.state(f.visible(p), there), copied.state(nil, here)
+		want["Dowry"], have["Dowry"] = f.dowries[copied.Dowry.Total].state(there), copied.Dowry.state(here)
 		if f.node.Owner() != p.session {
 			want["Sticky"] = have["Sticky"]
 		}

@@ -165,9 +165,7 @@ func (s *Scanner) scanList(def *schema.Field, p *parts, v reflect.Value) (change
 	if length > MaxFieldSize {
 		return false, errTooLarge
 	}
-	if changed = length != p.length || exists != p.exists; changed {
-		p.shaped = s.version
-	}
+	changed = length != p.length || exists != p.exists
 	var live []byte
 	if def.Flat {
 		if live = rawmem.Elements(v); !changed && bytes.Equal(live, p.copied) {
@@ -204,9 +202,7 @@ func (s *Scanner) scanMap(def *schema.Field, p *parts, v reflect.Value) (changed
 		entry[0].SetZero()
 		entry[1].SetZero()
 	}()
-	if changed = p.exists == v.IsNil(); changed {
-		p.exists, p.shaped = !v.IsNil(), s.version
-	}
+	changed, p.exists = p.exists == v.IsNil(), !v.IsNil()
 	known, found := len(p.items), 0
 	p.scans++
 	for s.iter.Reset(v); s.iter.Next(); {

@@ -26,6 +26,7 @@ type Object struct {
 	copied []byte // its spans, end to end, at the last scan; nil to compare every field
 	value  reflect.Value
 	fields []field
+	kept   []*keepsake
 }
 
 type field struct {
@@ -45,7 +46,6 @@ type parts struct {
 	exists bool   // it is not nil
 	length int    // of a List, in elements
 	floor  uint64 // a client with an older version needs all of it
-	shaped uint64 // the version at which exists or length last changed
 
 	copied []byte // a flat List's memory at the last scan
 
@@ -138,12 +138,21 @@ func (p *parts) each(yield func(*shape.Value) bool) bool {
 	return true
 }
 
-// Refs appends the IDs that field i refers to.
+// Refs appends the IDs that field i refers to, now or as it is kept for a client.
 func (o *Object) Refs(ids []netid.ID, i int) []netid.ID {
 	if !o.Type.Fields[i].Refs() {
 		return ids
 	}
-	for v := range o.fields[i].values() {
+	for _, k := range o.kept {
+		if k.index == i {
+			ids = k.appendRefs(ids)
+		}
+	}
+	return o.fields[i].appendRefs(ids)
+}
+
+func (f *field) appendRefs(ids []netid.ID) []netid.ID {
+	for v := range f.values() {
 		for _, id := range v.Refs {
 			if id != 0 && id != shape.Nameless {
 				ids = append(ids, id)

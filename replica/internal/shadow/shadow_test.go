@@ -185,6 +185,31 @@ func TestAStructsFirstUpdateMustHaveEveryMember(t *testing.T) {
 	assert.Zero(t, p.client.Crate)
 }
 
+func TestAnInitialValueIsKeptUntilItsLastClientIsReleased(t *testing.T) {
+	type heir struct {
+		netid.Object
+		Ref *heir `rep:"initial"`
+	}
+	typ, err := schema.Compile("heir", reflect.TypeFor[heir](), nil)
+	require.NoError(t, err)
+	h, scanner := &heir{}, shadow.NewScanner(codec.Limits{})
+	id, err := netid.NewManager().Add(h)
+	require.NoError(t, err)
+	o := shadow.New(typ, reflect.ValueOf(h).Elem())
+	h.Ref = h
+	scanner.Scan(&o, 1)
+	for client := range 2 {
+		o.Keep(&shadow.Delta{Version: 1, Since: 1, Audience: schema.Present, Client: client})
+	}
+	h.Ref = nil
+	scanner.Scan(&o, 2)
+	for client := range 2 {
+		assert.Equal(t, []netid.ID{id}, o.Refs(nil, 0), "the clients share one copy")
+		o.Release(client)
+	}
+	assert.Empty(t, o.Refs(nil, 0))
+}
+
 func TestAMapForgetsOldDeletionsAndIsThenSentWhole(t *testing.T) {
 	p := newPair(t)
 	p.server.Table = map[uint8]int32{0: 0, 255: 1}

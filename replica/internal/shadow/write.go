@@ -29,6 +29,7 @@ type Delta struct {
 	Since    uint64          // the version at which it was sent the initial fields
 	Resuming bool            // it was not entitled to all that happened since Base
 	Reliable bool            // the delta also fills in references to objects that have arrived since Base
+	Client   int             // a small number that tells the client from the others
 	Names    Namer
 	Tally    []int64 // if not nil, gains the bits written for each field
 }
@@ -47,7 +48,13 @@ func (o *Object) Write(w *bitio.Writer, d *Delta) Summary {
 	sum := Summary{To: math.MaxUint64}
 	for i := range o.fields {
 		def, f := &o.Type.Fields[i], &o.fields[i]
-		base, at := d.choose(def, f)
+		var kept *field
+		if d.Reliable && def.Initial {
+			if kept = o.keptFor(d.Client, i); kept != nil {
+				f = kept
+			}
+		}
+		base, at := d.choose(def, f, kept != nil)
 		w.Bool(at != 0)
 		if at == 0 {
 			if d.Audience.Meets(def.Live) {
@@ -71,23 +78,17 @@ func (o *Object) Write(w *bitio.Writer, d *Delta) Summary {
 	return sum
 }
 
-// refillOnly is the base of an initial collection that has changed since it was
-// sent. The client gets no changes, but references in the other items are filled in.
-const refillOnly = math.MaxUint64
-
 // choose returns the version of the field that the client has, and the version
-// to send it under, which is 0 if it is not to be sent.
-func (d *Delta) choose(def *schema.Field, f *field) (base, at uint64) {
+// to send it under, which is 0 if it is not to be sent. If kept, f is the
+// value that was kept for the client.
+func (d *Delta) choose(def *schema.Field, f *field, kept bool) (base, at uint64) {
 	live := d.Audience.Meets(def.Live)
 	switch {
 	case f.broken || !d.Audience.Meets(def.Needs):
 		return 0, 0
 	case !d.Had.Meets(def.Needs) || live && !d.Had.Meets(def.Live):
 		return 0, d.Version
-	case !live && f.at > d.Since:
-		if p := f.parts; d.Reliable && def.Refs() && p != nil && max(p.floor, p.shaped) <= d.Since && slices.ContainsFunc(p.items, d.refillsInitial) {
-			return refillOnly, d.Version
-		}
+	case !live && !kept && f.at > d.Since:
 		return 0, 0
 	case d.Reliable && def.Refs() && d.anyArrived(f):
 		return d.Base, d.Version
@@ -110,8 +111,6 @@ func (d *Delta) anyArrived(f *field) bool {
 func (d *Delta) refills(it *item) bool {
 	return !it.dead && (d.arrived(it.key) || d.arrived(&it.value))
 }
-
-func (d *Delta) refillsInitial(it item) bool { return it.at <= d.Since && d.refills(&it) }
 
 func (d *Delta) arrived(v *shape.Value) bool {
 	return v != nil && slices.ContainsFunc(v.Refs, func(id netid.ID) bool { return d.Names.ArrivedAfter(id, d.Base) })
@@ -162,7 +161,7 @@ func (d *Delta) writeParts(w *bitio.Writer, def *schema.Field, p *parts, base ui
 	previous := -1
 	for i := range p.items {
 		it := &p.items[i]
-		send := whole || it.at > base || refill && (base != refillOnly || it.at <= d.Since) && d.refills(it)
+		send := whole || it.at > base || refill && d.refills(it)
 		switch {
 		case !send:
 		case def.Layout == schema.List:
