@@ -291,6 +291,29 @@ func TestAnInitialPointerIsFilledInAsItWasWhenItsConditionWasMet(t *testing.T) {
 	})
 }
 
+func TestSpawningAnObjectChangesThePointersToIt(t *testing.T) {
+	play(t, lossyLink, only[noisy](), func(t *testing.T, r *rig) {
+		pooled := &noisy{}
+		awake, asleep := &noisy{Foe: pooled}, &noisy{Foe: pooled}
+		r.spawn(awake)
+		sleeper, m := r.spawn(asleep), r.join()
+		for range 2 {
+			sleeper.SetDormant(true)
+			r.settle()
+			n := r.spawn(pooled)
+			r.settle()
+			require.NotNil(t, copyOf(m, pooled))
+			assert.Same(t, copyOf(m, pooled), copyOf(m, awake).Foe)
+			assert.Equal(t, replica.Dormant, r.server.Explain(m.remote, asleep, "Foe").Reason)
+
+			sleeper.SetDormant(false)
+			r.converge()
+			assert.Same(t, copyOf(m, pooled), copyOf(m, asleep).Foe)
+			n.Despawn()
+		}
+	})
+}
+
 // narrowLink takes seconds to carry what a send queue holds.
 var narrowLink = netsim.Link{Delay: 5 * time.Millisecond, Bandwidth: 64 << 20}
 
