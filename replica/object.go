@@ -13,7 +13,8 @@ import (
 	"github.com/farcall/farcall/replica/internal/shadow"
 )
 
-// An object is the head or an item of a node.
+// An object is the head or an item of a node. It takes a whole number of cache
+// lines on a 64-bit machine, so that each is allocated at the start of one.
 type object struct {
 	// The first fields are those that a server's Tick reads for each client.
 	tests    schema.Audience // its type's
@@ -22,14 +23,14 @@ type object struct {
 	shadow   shadow.Object
 	watchers []watcher // in the order of their slots
 	pace     pace
-	listed   bool // in server.awake
-	place    int  // there
+	listed   bool // it is in server.awake
+	gone     bool
+	place    int // in server.awake
 
 	node    *Node
 	id      netid.ID
 	value   netid.Networked // nil on an observer
-	gone    bool
-	targets []netid.ID // the objects that its shadow refers to, sorted
+	targets []netid.ID      // the objects that its shadow refers to, sorted
 
 	// On a client.
 	handle int    // -1 for none

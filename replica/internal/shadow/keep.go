@@ -16,6 +16,7 @@ type keepsake struct {
 	field
 	index   int // in the type's fields
 	clients bitset.Set
+	next    *keepsake // a list costs the many objects that keep nothing one word
 }
 
 // Keep notes which values of the initial fields with references the client
@@ -38,28 +39,37 @@ func (o *Object) Keep(d *Delta) {
 func (o *Object) keep(client, i int) {
 	f := &o.fields[i]
 	o.release(client, func(k *keepsake) bool { return k.index == i && k.at != f.at })
-	j := slices.IndexFunc(o.kept, func(k *keepsake) bool { return k.index == i && k.at == f.at })
-	if j < 0 {
-		j, o.kept = len(o.kept), append(o.kept, &keepsake{field: f.clone(), index: i})
+	k := o.kept
+	for k != nil && (k.index != i || k.at != f.at) {
+		k = k.next
 	}
-	o.kept[j].clients.Add(client)
+	if k == nil {
+		k = &keepsake{field: f.clone(), index: i, next: o.kept}
+		o.kept = k
+	}
+	k.clients.Add(client)
 }
 
 // Release forgets what was kept for a client that no longer has the object.
 func (o *Object) Release(client int) { o.release(client, func(*keepsake) bool { return true }) }
 
 func (o *Object) release(client int, which func(*keepsake) bool) {
-	o.kept = slices.DeleteFunc(o.kept, func(k *keepsake) bool {
+	for link := &o.kept; *link != nil; {
+		k := *link
 		if which(k) {
 			k.clients.Remove(client)
 		}
-		return k.clients.Empty()
-	})
+		if k.clients.Empty() {
+			*link = k.next
+		} else {
+			link = &k.next
+		}
+	}
 }
 
 // keptFor returns the value of field i that was kept for the client, or nil.
 func (o *Object) keptFor(client, i int) *field {
-	for _, k := range o.kept {
+	for k := o.kept; k != nil; k = k.next {
 		if k.index == i && k.clients.Has(client) {
 			return &k.field
 		}

@@ -26,7 +26,7 @@ type Object struct {
 	copied []byte // its spans, end to end, at the last scan; nil to compare every field
 	value  reflect.Value
 	fields []field
-	kept   []*keepsake
+	kept   *keepsake
 }
 
 type field struct {
@@ -143,7 +143,7 @@ func (o *Object) Refs(ids []netid.ID, i int) []netid.ID {
 	if !o.Type.Fields[i].Refs() {
 		return ids
 	}
-	for _, k := range o.kept {
+	for k := o.kept; k != nil; k = k.next {
 		if k.index == i {
 			ids = k.appendRefs(ids)
 		}
