@@ -106,6 +106,9 @@ func (o *Object) Size(base uint64) int {
 }
 
 func (f *field) size() (bits int) {
+	if f.parts == nil { // the common case, spared the iterator
+		return f.value.Size() + 2
+	}
 	for v := range f.values() {
 		bits += v.Size() + 2
 	}

@@ -49,7 +49,7 @@ func (o *Object) Write(w *bitio.Writer, d *Delta) Summary {
 	for i := range o.fields {
 		def, f := &o.Type.Fields[i], &o.fields[i]
 		var kept *field
-		if d.Reliable && def.Initial {
+		if o.kept != nil && d.Reliable {
 			if kept = o.keptFor(d.Client, i); kept != nil {
 				f = kept
 			}
