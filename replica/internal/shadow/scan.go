@@ -85,7 +85,13 @@ func (s *Scanner) scanField(o *Object, i int) Result {
 	def, f, v := &o.Type.Fields[i], &o.fields[i], o.Value(i)
 	fresh := f.at == 0 || f.broken || f.touched
 	f.touched = false
-	changed, err := s.scanValue(def, f, v, fresh)
+	var changed bool
+	var err error
+	if def.Layout == schema.Single { // the common case, spared a call
+		changed, err = s.scanSingle(def, f, v)
+	} else {
+		changed, err = s.scanValue(def, f, v, fresh)
+	}
 	if err == nil && changed && f.size()/8 > MaxFieldSize {
 		err = errTooLarge
 	}
