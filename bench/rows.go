@@ -123,9 +123,13 @@ func loss(name, title string, burst time.Duration, p99 ...harness.Target) harnes
 }
 
 func arenaTick() harness.Row {
+	// Colyseus takes half the time if the movers were made one after another, so its time is judged there.
+	const best = "colyseus-adjacent"
+	adjacent := arena.Standard
+	adjacent.Adjacent = true
 	return row("arena", "Replicating 10,000 objects to 1,000 clients",
 		metrics(
-			lower(work.CPU, "ms per tick", versus("colyseus", 0.1), harness.Target{Subject: "farcall-grid", Rival: "colyseus", Bound: 0.2}),
+			lower(work.CPU, "ms per tick", versus(best, 0.1), harness.Target{Subject: "farcall-grid", Rival: best, Bound: 0.2}),
 			lower(arena.WholeCPU, "ms per tick"),
 			lower(arena.Payload, "bytes per client and tick", versus("colyseus", 0.7)),
 			lower(work.Wire, "bytes per client and tick"),
@@ -134,6 +138,7 @@ func arenaTick() harness.Row {
 		by(ours, arena.Farcall(arena.Standard, false)),
 		by("farcall-grid", arena.Farcall(arena.Standard, true)),
 		by("colyseus", arena.Colyseus(arena.Standard, true)),
+		by(best, arena.Colyseus(adjacent, true)),
 		by("colyseus-float32", arena.Colyseus(arena.Standard, false)))
 }
 

@@ -37,6 +37,9 @@ type Setting struct {
 	Radius           float64 // a client sees what starts this close to its own object
 	Moving           float64 // the fraction of objects that move, the same each tick
 	PerUpdate        bool    // count bytes per object update, not per client and tick
+	// Adjacent makes movers of the first objects. Otherwise they are chosen at random,
+	// which makes them dearer to address and to read.
+	Adjacent bool
 }
 
 var (
@@ -66,11 +69,10 @@ type pose struct{ X, Y, Yaw float32 }
 // that every contender makes the same assignments and none pays for the maths.
 type script struct {
 	Objects []object // at the start
-	// Movers are chosen at random: a run of neighbours would be cheaper to address and to read.
-	Movers []int
-	Views  [][]int // the objects that each client sees
-	Ticks  []tick
-	WarmUp int // how many of the ticks are not measured
+	Movers  []int
+	Views   [][]int // the objects that each client sees
+	Ticks   []tick
+	WarmUp  int // how many of the ticks are not measured
 
 	setting Setting
 	own     []int // each client's object, a mover while there are enough
@@ -110,6 +112,9 @@ func (p plan) script() *script {
 		sc.Objects = append(sc.Objects, object{at, 100, nameOf(i)})
 	}
 	shuffled := random.Perm(s.Objects)
+	if s.Adjacent {
+		slices.Sort(shuffled)
+	}
 	sc.own = shuffled[:s.Clients]
 	sc.Movers = slices.Sorted(slices.Values(shuffled[:int(float64(s.Objects)*s.Moving)]))
 	for _, own := range sc.own {
