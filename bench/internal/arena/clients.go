@@ -34,7 +34,7 @@ type order struct {
 type status struct {
 	Packets batch
 	Payload int64  // bytes of all the calls that clients have received
-	Turns   int64  // the moves that they have applied
+	Turns   int64  // the moves that a sample of them have applied
 	Wrong   string // how some client differs from the moment checked
 }
 
@@ -142,7 +142,7 @@ func (c *crowd) deliver(standIn net.PacketConn, packets batch) error {
 func (c *crowd) join(first, end int) {
 	const dialers = 64 // a relayed round trip takes a tick or two
 	harness.Check(work.Parallel(end-first, dialers, func(i int) error {
-		rpc, world, err := newWorld(replica.NewClient)
+		rpc, world, err := newWorld(replica.NewClient, (first+i)%sampled == 0)
 		if err != nil {
 			return err
 		}
@@ -178,7 +178,10 @@ func (c *crowd) check(o order) (wrong string) {
 	for _, client := range clients {
 		var held []object
 		for u := range replica.All[unit](client.world) {
-			held = append(held, object{pose{u.X, u.Y, u.Yaw}, u.HP, u.Name})
+			held = append(held, u.object())
+		}
+		for u := range replica.All[countedUnit](client.world) {
+			held = append(held, (*unit)(u).object())
 		}
 		if err := c.script.check(o.Check, client.index, held, c.Grid); err != nil {
 			return err.Error()

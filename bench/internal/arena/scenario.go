@@ -168,14 +168,14 @@ func (sc *script) units() float64 {
 	if !sc.setting.PerUpdate {
 		return sc.measured() * float64(len(sc.Views))
 	}
-	return sc.moves(len(sc.Views))
+	return sc.moves(len(sc.Views), 1)
 }
 
-// moves returns how many moves the first so many clients see in the measured ticks.
-func (sc *script) moves(clients int) float64 {
+// moves returns how many moves are seen in the measured ticks, by one in every so many of the first clients.
+func (sc *script) moves(clients, every int) float64 {
 	updates := 0
-	for _, view := range sc.Views[:clients] {
-		for _, i := range view {
+	for client := 0; client < clients; client += every {
+		for _, i := range sc.Views[client] {
 			if _, moving := slices.BinarySearch(sc.Movers, i); moving {
 				updates++
 			}

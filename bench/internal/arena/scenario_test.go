@@ -18,7 +18,7 @@ func TestTheStandardArenaIsAsDescribed(t *testing.T) {
 	assert.Len(t, sc.Ticks[0].Wounds, 100)
 	assert.InDelta(t, 0.2, sc.Objects[sc.own[0]].distance(sc.final[sc.own[0]].pose), 0.001)
 	assert.InDelta(t, 5000, sc.Movers[1000], 500, "the movers are spread among the objects")
-	assert.InDelta(t, 0.2*144*1000, sc.moves(1000), 1500)
+	assert.InDelta(t, 0.2*144*1000, sc.moves(1000, 1), 1500)
 }
 
 func TestAClientWithMissingExtraOrStaleObjectsFailsTheCheck(t *testing.T) {

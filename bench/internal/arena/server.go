@@ -19,28 +19,44 @@ const period = time.Second / 30
 type unit struct {
 	netid.Object
 	X, Y float32 `rep:"quant=0.0152590219,min=0,max=1000"`
+	Yaw  float32 `rep:"quant=0.0246399424,min=0,max=6.2832"`
+	HP   uint8   `rep:""`
+	Name string  `rep:""`
+}
+
+// A countedUnit is the unit of one client in every sampled. Were all of them to
+// count, their process would be too slow to share a machine with the server.
+type countedUnit struct {
+	netid.Object
+	X, Y float32 `rep:"quant=0.0152590219,min=0,max=1000"`
 	Yaw  float32 `rep:"quant=0.0246399424,min=0,max=6.2832,notify=Turned"`
 	HP   uint8   `rep:""`
 	Name string  `rep:""`
 }
 
-// turns counts the moves that the clients in this process have applied. Each
-// turns its object by more than a step.
+const sampled = 10
+
+// turns counts the moves that those clients have applied. Each turns its object by more than a step.
 var turns atomic.Int64
 
-// Turned runs on clients.
-func (*unit) Turned(float32) { turns.Add(1) }
+// Turned is a notification.
+func (*countedUnit) Turned(float32) { turns.Add(1) }
 
 func (u *unit) move(p pose) { u.X, u.Y, u.Yaw = p.X, p.Y, p.Yaw }
 
+func (u *unit) object() object { return object{pose{u.X, u.Y, u.Yaw}, u.HP, u.Name} }
+
 func (u *unit) place() (x, y float64) { return float64(u.X), float64(u.Y) }
 
-func newWorld(side func(*rpc3.RPC, replica.Config) (*replica.World, error)) (*rpc3.RPC, *replica.World, error) {
+func newWorld(side func(*rpc3.RPC, replica.Config) (*replica.World, error), counted bool) (*rpc3.RPC, *replica.World, error) {
 	rpc := rpc3.New(rpc3.Config{Polled: true})
 	rpc.OnDisconnect(func(_ *peer.Conn, cause error) { harness.Fail(cause) })
 	world, err := side(rpc, replica.Config{})
 	if err != nil {
 		return nil, nil, err
+	}
+	if counted {
+		return rpc, world, replica.Register[countedUnit](world, "Unit")
 	}
 	return rpc, world, replica.Register[unit](world, "Unit")
 }
@@ -70,7 +86,7 @@ type server struct {
 func serve(r *harness.Run, b briefing) (s *server, err error) {
 	s = &server{script: b.Plan.script(), clock: time.Tick(period), grid: b.Grid, joined: make([]*replica.Client, b.Plan.Clients)}
 	s.baseline = harness.LiveMemory()
-	if s.rpc, s.world, err = newWorld(replica.NewServer); err != nil {
+	if s.rpc, s.world, err = newWorld(replica.NewServer, false); err != nil {
 		return nil, err
 	}
 	for _, o := range s.script.Objects {
@@ -210,7 +226,7 @@ func (s *server) run(r *harness.Run, clients int) (tally, error) {
 		return tally{}, err
 	}
 	t := tally{Usage: since(), ticking: s.ticking, payload: float64(s.status.Payload - before.Payload), wire: s.wireBytes() - wire}
-	t.applied = float64(s.status.Turns-before.Turns) / s.script.moves(clients)
+	t.applied = float64(s.status.Turns-before.Turns) / s.script.moves(clients, sampled)
 	return t, s.settle(atEnd)
 }
 
