@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	// convoyWait is how long a message may have been held before the next member to arrive sends it.
-	convoyWait = 250 * time.Microsecond
+	// A member sends what has been held for convoyWait. Only one in every
+	// timekeepers looks, as reading the clock is a good part of a call's cost.
+	convoyWait  = 250 * time.Microsecond
+	timekeepers = 4
 	// convoySize is the largest message that gains from sharing a packet.
 	convoySize = peer.MaxDatagram / 4
 )
@@ -24,6 +26,7 @@ const (
 type convoy struct {
 	session *session
 	coming  atomic.Int32
+	arrived atomic.Uint32
 	heldAt  atomic.Int64 // by the session's clock; 0 if nothing is held
 }
 
@@ -31,8 +34,8 @@ type convoy struct {
 func (c *convoy) expect() { c.coming.Add(1) }
 
 func (c *convoy) arrive() {
-	last := c.coming.Add(-1) == 0
-	if at := time.Duration(c.heldAt.Load()); at != 0 && (last || c.session.now()-at >= convoyWait) {
+	last, looks := c.coming.Add(-1) == 0, c.arrived.Add(1)%timekeepers == 0
+	if at := time.Duration(c.heldAt.Load()); at != 0 && (last || looks && c.session.now()-at >= convoyWait) {
 		c.leave()
 	}
 }

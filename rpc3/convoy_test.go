@@ -78,11 +78,14 @@ func TestSmallRequestsAndRepliesWaitForTheConvoy(t *testing.T) {
 func TestALateMemberSendsWhatTheConvoyHolds(t *testing.T) {
 	onRoad(t, func(t *testing.T, r *road) {
 		c := &r.client.convoy
-		c.expect()
-		c.expect()
+		for range timekeepers + 1 {
+			c.expect()
+		}
 		done := r.echo(r.to, 1, 0)
 		assert.False(t, answered(done))
-		c.arrive()
+		for range timekeepers {
+			c.arrive()
+		}
 		assert.True(t, answered(done))
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/rpc3/internal/message"
+	"github.com/farcall/farcall/rpc3/internal/tickets"
 )
 
 const (
@@ -49,8 +50,7 @@ type pending struct {
 	session *session
 
 	mu      sync.Mutex
-	lastID  uint64
-	waiters map[uint64]*waiter
+	waiters tickets.Table[waiter]
 	// Config.RequestTimeout is the same for all, so one timer serves, and is seldom touched.
 	sweep *time.Timer
 }
@@ -58,24 +58,18 @@ type pending struct {
 func (p *pending) add(w *waiter) (id uint64, alone bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiters == nil {
-		p.waiters = map[uint64]*waiter{}
-	}
 	if w.expires != 0 && p.sweep == nil && p.session.ctx.Err() == nil {
 		p.sweep = time.AfterFunc(w.expires-p.session.now(), p.expire)
 	}
-	p.lastID++
-	p.waiters[p.lastID] = w
-	return p.lastID, len(p.waiters) == 1
+	id = p.waiters.Add(w)
+	return id, p.waiters.Len() == 1
 }
 
 // take removes a request. Whoever takes another's must hand it an outcome.
 func (p *pending) take(id uint64) *waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	w := p.waiters[id]
-	delete(p.waiters, id)
-	return w
+	return p.waiters.Take(id)
 }
 
 // giveUp ends a request with a context's error, unless it has an outcome already.
@@ -91,7 +85,7 @@ func (p *pending) expire() {
 	var expired []uint64
 	p.mu.Lock()
 	now, next := p.session.now(), time.Duration(math.MaxInt64)
-	for id, w := range p.waiters {
+	for id, w := range p.waiters.All() {
 		if w.expires > now {
 			next = min(next, w.expires)
 		} else if w.expires != 0 {
@@ -99,7 +93,7 @@ func (p *pending) expire() {
 		}
 	}
 	if p.sweep = nil; next != math.MaxInt64 {
-		p.sweep = time.AfterFunc(max(next-now, minSweep, time.Duration(len(p.waiters))*sweepPerOpen), p.expire)
+		p.sweep = time.AfterFunc(max(next-now, minSweep, time.Duration(p.waiters.Len())*sweepPerOpen), p.expire)
 	}
 	p.mu.Unlock()
 	for _, id := range expired {
@@ -110,10 +104,10 @@ func (p *pending) expire() {
 func (p *pending) failAll(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, w := range p.waiters {
-		w.done <- outcome{err: err}
+	for id := range p.waiters.All() {
+		p.waiters.Take(id).done <- outcome{err: err}
 	}
-	if p.waiters = nil; p.sweep != nil {
+	if p.sweep != nil {
 		p.sweep.Stop()
 	}
 }

@@ -5,6 +5,7 @@
 package names
 
 import (
+	"maps"
 	"sync"
 	"sync/atomic"
 )
@@ -17,30 +18,37 @@ const (
 
 // A Table gives names their indexes. It is safe for concurrent use.
 type Table struct {
-	indexes sync.Map // string → uint32
+	// Every call reads the map and few add to it, so an addition replaces it with a copy.
+	indexes atomic.Pointer[map[string]uint32]
 
 	mu    sync.Mutex
-	count uint32
 	bytes int
 }
 
 // Index returns the name's index, or 0 if the table had no room for it.
 func (t *Table) Index(name string) uint32 {
-	if v, ok := t.indexes.Load(name); ok {
-		return v.(uint32)
+	if index := t.all()[name]; index != 0 {
+		return index
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if v, ok := t.indexes.Load(name); ok {
-		return v.(uint32)
+	old := t.all()
+	if index := old[name]; index != 0 || len(old) == MaxIndex || t.bytes+len(name) > MaxBytes {
+		return index
 	}
-	if t.count == MaxIndex || t.bytes+len(name) > MaxBytes {
-		return 0
-	}
-	t.count++
+	indexes := make(map[string]uint32, len(old)+1)
+	maps.Copy(indexes, old)
+	indexes[name] = uint32(len(old) + 1)
 	t.bytes += len(name)
-	t.indexes.Store(name, t.count)
-	return t.count
+	t.indexes.Store(&indexes)
+	return indexes[name]
+}
+
+func (t *Table) all() map[string]uint32 {
+	if indexes := t.indexes.Load(); indexes != nil {
+		return *indexes
+	}
+	return nil
 }
 
 const pageSize = 64
