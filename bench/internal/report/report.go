@@ -131,8 +131,12 @@ func spread(s harness.Summary) string {
 
 func quantity(v float64, unit string) string { return strings.TrimSpace(number(v) + " " + unit) }
 
-// number writes v to three significant digits, with its thousands separated.
+// number writes v to three significant digits, with its thousands separated. Less
+// than a thousandth is noise, such as the runtime's own allocations, and is 0.
 func number(v float64) string {
+	if math.Abs(v) < 0.001 {
+		return "0"
+	}
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64) // what FormatFloat writes always parses
 	text := strconv.FormatFloat(rounded, 'f', -1, 64)
 	if rounded >= 1000 && !math.IsInf(rounded, 0) {
