@@ -17,7 +17,7 @@ import (
 )
 
 // hostile would clear a terminal, start a line of its own, and reverse what follows.
-const hostile = "a\x1b[2J\nb\u009b\u202e"
+const hostile = "a\x1b[2J\nforged\u009b\u202e"
 
 // A server listens on loopback until its test ends.
 type server struct {
@@ -55,7 +55,7 @@ func farcallWithInput(t *testing.T, input string, args ...string) outcome {
 
 func assertHarmless(t *testing.T, text string) {
 	t.Helper()
-	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]|(?m)^b`, text, "remote text reached the terminal")
+	assert.NotRegexp(t, `[\x00-\x09\x0b-\x1f\x7f-\x9f\x{202e}]|(?m)^forged`, text, "remote text reached the terminal")
 }
 
 // succeeds returns what a command prints.
