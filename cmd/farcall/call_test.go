@@ -48,7 +48,7 @@ func TestArgumentsAndResultsAreJSON(t *testing.T) {
 		`{"$float":"NaN"}`:                  {"Echo", `{"$float":"NaN"}`},
 		`{"$text":"200000000000000000000"}`: {"Double", `"100000000000000000000"`},
 		`null`:                              {"Nothing"},
-		`"a\u001b[2J\nforged\u009b\u202e"`:       {"Echo", hostile},
+		`"a\u001b[2J\nforged\u009b\u202e"`:  {"Echo", hostile},
 		"[\n  1,\n  \"" + long + "\"\n]":    {"Echo", `[1,"` + long + `"]`},
 	} {
 		assert.Equal(t, want+"\n", succeeds(t, append([]string{"call", s.addr}, args...)...))
