@@ -147,6 +147,8 @@ func (t *Target) fanOut(ctx context.Context, o *outgoing, sessions []*session, p
 		}
 		if err := o.sendTo(ctx, s, p == waitForRoom); err != nil {
 			misses = append(misses, miss{s, err})
+		} else if o.delivery.Hold {
+			t.rpc.batch.hold(s)
 		}
 	}
 

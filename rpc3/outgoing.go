@@ -165,9 +165,6 @@ func (o *outgoing) sendTo(ctx context.Context, s *session, wait bool) error {
 	if named && !d.Control && d.Reliability == peer.ReliableOrdered {
 		s.known.Add(uint64(o.call.Index), channel)
 	}
-	if d.Hold && !o.call.Has(message.Request) {
-		o.rpc.batch.hold(s)
-	}
 	return nil
 }
 
