@@ -15,7 +15,7 @@ import (
 	"github.com/pion/srtp/v3"
 	"github.com/pion/transport/v5/deadline"
 
-	"github.com/farcall/farcall/peer/internal/quiet"
+	"github.com/farcall/farcall/internal/quiet"
 	"github.com/farcall/farcall/peer/internal/seal"
 )
 

@@ -19,10 +19,10 @@ import (
 	"github.com/pion/sctp"
 
 	"github.com/farcall/farcall/internal/carrier"
+	"github.com/farcall/farcall/internal/congestion"
 	"github.com/farcall/farcall/internal/packet"
-	"github.com/farcall/farcall/peer/internal/congestion"
+	"github.com/farcall/farcall/internal/quiet"
 	"github.com/farcall/farcall/peer/internal/link"
-	"github.com/farcall/farcall/peer/internal/quiet"
 )
 
 const (

@@ -3,8 +3,8 @@ package link
 import (
 	"time"
 
+	"github.com/farcall/farcall/internal/ack"
 	"github.com/farcall/farcall/internal/wire"
-	"github.com/farcall/farcall/peer/internal/ack"
 	"github.com/farcall/farcall/peer/internal/seal"
 )
 

@@ -3,8 +3,8 @@ package link
 import (
 	"encoding/binary"
 
+	"github.com/farcall/farcall/internal/ack"
 	"github.com/farcall/farcall/internal/wire"
-	"github.com/farcall/farcall/peer/internal/ack"
 )
 
 // A packet's payload is a sequence of records, each opened by its kind.

@@ -3,9 +3,9 @@ package link
 import (
 	"time"
 
+	"github.com/farcall/farcall/internal/ack"
 	"github.com/farcall/farcall/internal/carrier"
-	"github.com/farcall/farcall/peer/internal/ack"
-	"github.com/farcall/farcall/peer/internal/congestion"
+	"github.com/farcall/farcall/internal/congestion"
 )
 
 // lossyAbove is the fraction of lost packets at which a path counts as lossy.

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/internal/ack"
 	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/internal/packet"
-	"github.com/farcall/farcall/peer/internal/ack"
 	"github.com/farcall/farcall/peer/internal/frame"
 	"github.com/farcall/farcall/peer/internal/handshake"
 	"github.com/farcall/farcall/peer/internal/lane"

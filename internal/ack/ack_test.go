@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/internal/ack"
 	"github.com/farcall/farcall/internal/wire"
-	"github.com/farcall/farcall/peer/internal/ack"
 )
 
 func overTheWire(t *testing.T, received *ack.Ranges, delay time.Duration) *ack.Ack {
