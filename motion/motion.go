@@ -109,6 +109,15 @@ func (m *Motion) Step() error {
 	return nil
 }
 
+// Motion implements [replicahook.Watcher].
+func (c *core) Motion(t reflect.Type) replicahook.Motion {
+	described := replicahook.Motion{Rate: c.cfg.Rate, Smooth: c.scene.Defined(t)}
+	if with := c.movers[reflect.PointerTo(t)]; with != nil {
+		described.Input, described.Signature = with.input, with.layout.Signature()
+	}
+	return described
+}
+
 // now returns this machine's time, which is monotonic.
 func (c *core) now() time.Duration { return time.Since(c.origin) }
 

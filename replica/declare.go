@@ -23,6 +23,8 @@ const (
 	multicast
 )
 
+func (k callKind) String() string { return enumText(k, "server", "client", "multicast") }
+
 // A call is a declared method.
 type call struct {
 	kind              callKind
@@ -137,7 +139,7 @@ func (c *call) signature(dialect *codec.Dialect, marked bool) string {
 	if c.method.Type().IsVariadic() {
 		params[len(params)-1] += "..."
 	}
-	text := enumText(c.kind, "server", "client", "multicast") + "(" + strings.Join(params, ", ") + ")"
+	text := c.kind.String() + "(" + strings.Join(params, ", ") + ")"
 	if c.Result != nil {
 		text += " " + spell(c.Result)
 	}

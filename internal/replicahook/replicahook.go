@@ -106,12 +106,22 @@ const (
 	Destroyed
 )
 
+// Motion is what package motion knows of one registered struct.
+type Motion struct {
+	Rate      int
+	Smooth    bool         // its smooth tags count
+	Input     reflect.Type // nil if it cannot be steered
+	Signature string       // of the input
+}
+
 // A Watcher follows a world.
 type Watcher interface {
 	// Hear comes before the node's own callback, which does not run if it returns true.
 	Hear(e Event, head netid.Networked) (mute bool)
 	// Ticking runs in each Tick, after a server's scan. Its calls share packets with the world's.
 	Ticking()
+	// Motion describes a registered struct, for a client that learns the types.
+	Motion(t reflect.Type) Motion
 	// Rewound reports whether objects hold values of the past, which a Tick would send.
 	Rewound() bool
 	// Publishing says that a server is about to scan obj between ticks. It calls done, unless that is nil, afterwards.

@@ -17,8 +17,10 @@ import (
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/guide"
 	"github.com/farcall/farcall/internal/replicahook"
 	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/replica/internal/schema"
 	"github.com/farcall/farcall/replica/internal/shadow"
 	"github.com/farcall/farcall/replica/internal/shape"
 )
@@ -39,6 +41,8 @@ type Game interface {
 	Synced(c *Client)
 	// Presence says that c has come or gone. The cause is nil unless it has left.
 	Presence(c *Client, step Presence, cause error)
+	// Guide returns what a client that has no types of its own is told.
+	Guide() ([]*schema.Type, *guide.World)
 }
 
 // A Journal follows the structure of a server's world.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/internal/guide"
 	"github.com/farcall/farcall/replica/internal/schema"
 )
 
@@ -22,6 +23,8 @@ type Hello struct {
 	Token string `msgpack:"token,omitempty"`
 	// Lingers asks for [Terms.Epoch].
 	Lingers bool `msgpack:"lingers,omitempty"`
+	// Learns says that the client has no types and has loaded nothing. It takes all of the server's, and a [Terms.Guide].
+	Learns bool `msgpack:"learns,omitempty"`
 }
 
 // Terms are the last argument of a version 2 welcome.
@@ -40,6 +43,8 @@ type Terms struct {
 	Token string `msgpack:"token,omitempty"`
 	// Epoch is a random number of the world's, and never 0. IDs and versions of two sessions can be compared if it is the same.
 	Epoch uint64 `msgpack:"epoch,omitempty"`
+	// Guide is for a client that learns the types.
+	Guide *guide.World `msgpack:"guide,omitempty"`
 }
 
 // TableBlock is how many entries of the load table share a checksum.

@@ -51,7 +51,9 @@ func (r Rules) Of(t reflect.Type, quant *Shape) Shape {
 		return Shape{Kind: Uint, Bits: width(t)}
 	case k == reflect.Float32 || k == reflect.Float64:
 		if quant != nil {
-			return *quant
+			s := *quant
+			s.float32 = k == reflect.Float32
+			return s
 		}
 		return Shape{Kind: Float, Bits: t.Bits()}
 	case k == reflect.String:

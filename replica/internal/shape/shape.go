@@ -43,12 +43,14 @@ type Shape struct {
 	Type    string  `msgpack:"type,omitempty"`    // Opaque: the structure of the type
 	Text    string  `msgpack:"text,omitempty"`    // Opaque: how an observer can show it as text; may be empty
 	Refs    bool    `msgpack:"refs,omitempty"`    // a value may refer to networked objects
+	Float32 bool    `msgpack:"float32,omitempty"` // Quantised and Angle: Go holds it in a float32; only a learner is told
 
 	Optional bool   `msgpack:"optional,omitempty"` // a member that the other end may lack
 	Marked   string `msgpack:"marked,omitempty"`   // Opaque: Type with its optional members marked, if it has any
 
 	index    int          // of a member in its Go struct
 	opaque   reflect.Type // the Go type of an Opaque
+	float32  bool         // what Float32 would say
 	withheld bool         // it is a member that keeps its place, but whose value stays behind
 }
 
