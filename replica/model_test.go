@@ -269,6 +269,11 @@ func (f *fact) visible(p *player) map[string]bool {
 // entitle notes what each player may be sent at this moment.
 func (s *simulation) entitle() {
 	s.watchRelevance()
+	for _, f := range s.facts {
+		if !f.dormant && !f.paced {
+			f.forgetOldSecrets()
+		}
+	}
 	for _, p := range s.players {
 		for _, f := range s.facts {
 			if p.session == nil || !f.relevant(p) {
@@ -284,7 +289,7 @@ func (s *simulation) entitle() {
 	}
 }
 
-// forgetOldSecrets is for a node that the coming Tick will scan.
+// forgetOldSecrets is for a node of which a client may be sent only what it holds while the client is entitled.
 func (f *fact) forgetOldSecrets() {
 	for field, secrets := range f.unscanned {
 		f.unscanned[field] = secrets[max(len(secrets)-1, 0):]

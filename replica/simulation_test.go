@@ -22,8 +22,10 @@ import (
 	"github.com/farcall/farcall/replica"
 )
 
+const defaultSeeds = 25
+
 var (
-	seeds     = flag.Uint64("seeds", 25, "how many seeds TestSimulation runs")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds TestSimulation runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
@@ -47,7 +49,9 @@ func TestSimulation(t *testing.T) {
 	}
 	t.Logf("checked %d secrets, %d IDs, %d ordered calls, %d ordered events and %d objects at rest", secrets, ids, orders, events, rests)
 	t.Logf("checked %d returns, and %d objects on clients of another build", returns, mixed)
-	assert.Positive(t, min(secrets, ids, orders, events, rests, returns, mixed), "a check found nothing to look at")
+	if *seeds >= defaultSeeds { // one game need not have everything in it
+		assert.Positive(t, min(secrets, ids, orders, events, rests, returns, mixed), "a check found nothing to look at")
+	}
 }
 
 func simulationOf(w *replica.World) *simulation { return w.Value().(*simulation) }
@@ -349,7 +353,7 @@ func (s *simulation) restructure(f *fact) {
 		func() { s.spawnActor(replica.OwnedBy(s.pickPlayer().session)) },
 		func() { s.despawn(f) },
 		func() { s.despawn(f) },
-		func() { require.NoError(s.t, f.node.SetOwner(s.pickPlayer().session)) },
+		func() { s.handOver(f) },
 		func() { require.NoError(s.t, f.node.SetOwner(s.pickPlayer().session)) },
 		func() { require.NoError(s.t, f.node.SetParent(nil)) },
 		func() {
@@ -380,6 +384,15 @@ func (s *simulation) restructure(f *fact) {
 		func() { s.do(func() { s.flood(f) }, func() {}, func() {}) },
 		func() { require.NoError(s.t, s.server.Resend(f.actor, []string{"List", "Kit"}[s.rand.IntN(2)])) },
 	)
+}
+
+// handOver replaces a node's secrets and shows it to others. It may then have clients told before the Tick.
+func (s *simulation) handOver(f *fact) {
+	a := f.actor
+	a.Public, a.Own, a.Team = s.secret(f, "Public"), s.secret(f, "Own"), s.secret(f, "Team")
+	f.team, f.hiddenFor = f.team^1, 0
+	require.NoError(s.t, f.node.SetOwner(s.pickPlayer().session))
+	s.do(func() {}, func() { s.despawn(s.pick()) }, func() { s.command(s.pick(), "ObeyAll") })
 }
 
 // flood makes a backlog of calls, and then a change that is too large for an update.
@@ -451,11 +464,6 @@ func (s *simulation) frame(act func()) {
 	}
 	s.server.rpc.Poll()
 	act()
-	for _, f := range s.facts {
-		if !f.dormant && !f.paced {
-			f.forgetOldSecrets()
-		}
-	}
 	s.entitle()
 	require.NoError(s.t, s.server.Tick())
 	s.entitle() // a client that has left may have freed nodes from a parent that hid them

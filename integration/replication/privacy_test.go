@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/replica"
 )
@@ -71,4 +72,72 @@ func TestACrowdOnALossyLinkIsSentNoOtherClientsFields(t *testing.T) {
 		g.Cluster.Network.SetLink(nearby)
 		g.Settle()
 	})
+}
+
+// A chest is wiped before it is shown to the next player.
+type chest struct {
+	netid.Object
+	Code   string `rep:"owner,notify=OnSeen"`
+	Plan   string `rep:"if=Open,notify=OnSeen"`
+	Label  string `rep:"notify=OnSeen"`
+	Next   *chest `rep:""`
+	opened bool
+}
+
+func (c *chest) Open(*replica.Client) bool { return c.opened }
+
+func (c *chest) OnSeen() {
+	d := diaryOf(replica.NodeOf(c).World())
+	d.lines = append(d.lines, c.Code, c.Plan, c.Label)
+}
+
+func (*chest) Knock() {}
+
+func TestWhatIsWipedBeforeItIsShownIsNeverSent(t *testing.T) {
+	s := things(2)
+	prepareThings := s.prepare
+	s.prepare = func(w *replica.World) error {
+		return errors.Join(replica.Register[chest](w, "Chest", replica.Multicast("Knock", (*chest).Knock)), prepareThings(w))
+	}
+	// Each case hides the chest from the second client. What it returns wipes and shows it.
+	cases := map[string]func(g *game, c, other *chest) (show func()){
+		"new owner": func(g *game, c, _ *chest) func() {
+			c.Code = "secret"
+			node := g.spawn(c, replica.OwnedBy(g.player(0)))
+			return func() {
+				c.Code = "wiped"
+				require.NoError(g.t, node.SetOwner(g.player(1)))
+			}
+		},
+		"condition": func(g *game, c, _ *chest) func() {
+			c.Plan = "secret"
+			node := g.spawn(c)
+			return func() {
+				c.Plan, c.opened = "wiped", true
+				require.NoError(g.t, node.SetOwner(g.player(0)))
+			}
+		},
+		"relevance": func(g *game, c, other *chest) func() {
+			c.Label, other.Next = "secret", c
+			g.spawn(c, replica.RelevantTo(func(to *replica.Client) bool { return c.opened || to == g.player(0) }))
+			return func() { c.Label, c.opened = "wiped", true }
+		},
+	}
+	for name, hide := range cases {
+		s.playCase(t, name, func(t *testing.T, g *game) {
+			c, other := &chest{}, &chest{}
+			show := hide(g, c, other)
+			g.spawn(other)
+			doomed := g.spawn(&thing{})
+			g.forget()
+
+			show()
+			doomed.Despawn() // the call must come after this, and so after the change of owner too
+			require.NoError(t, g.Server.Call(other, "Knock"))
+			g.Settle()
+			seen := takeDiary(g.Clients[1])
+			assert.Contains(t, seen, "wiped")
+			assert.NotContains(t, seen, "secret")
+		})
+	}
 }

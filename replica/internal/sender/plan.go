@@ -169,6 +169,7 @@ func (p *plan) commitEarly() {
 			done = true
 		}
 	}
+	p.scanRevealed()
 	p.write(p.steps[:steps])
 }
 

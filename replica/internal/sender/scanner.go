@@ -19,6 +19,8 @@ type scanner struct {
 	entries    entries    // what this tick's scan has found, encoded
 	changed    []*model.Object
 	warmed     int
+	// tickVersion is the version at which the latest Tick scanned.
+	tickVersion uint64
 }
 
 const scanGroup = 32
@@ -96,6 +98,7 @@ func (s *scanner) sleep(o *model.Object) {
 
 // scanAwake is a tick's scan.
 func (s *scanner) scanAwake() {
+	s.tickVersion = s.hub.clock.Version
 	s.entries.reset()
 	for i := 0; i < len(s.awake); i++ {
 		a := &s.awake[i]
@@ -163,27 +166,39 @@ func (s *schedule) claim(c *clock, woken bool) bool {
 }
 
 func (s *scanner) scanAndEncode(o *model.Object) {
-	if s.scanObject(o) && len(s.hub.watchers.Of(o.Slot)) > 0 {
+	if s.scanObject(o, s.hub.clock.Version) && len(s.hub.watchers.Of(o.Slot)) > 0 {
 		s.entries.encode(o, s.hub.clock.Version)
 	}
 }
 
 // scan scans n now, at the present version.
-func (s *scanner) scan(n *model.Node) {
+func (s *scanner) scan(n *model.Node) { s.scanAt(n, s.hub.clock.Version) }
+
+// scanAt scans n now, and gives its changes the version.
+func (s *scanner) scanAt(n *model.Node, version uint64) (changed bool) {
 	s.schedules[n.Slot].scanned = true
 	for _, o := range n.Objects {
-		s.scanPresent(o)
+		if s.scanPresent(o, version) {
+			changed = true
+		}
 	}
+	return changed
+}
+
+// dueNextTick reports whether the next Tick is sure to scan n.
+func (s *scanner) dueNextTick(n *model.Node) bool {
+	pace := s.paces[n.Head().Slot].pace
+	return pace == once || pace == everyTick
 }
 
 // scanPresent scans o as it really is, though the world's watcher may have put it back in time.
-func (s *scanner) scanPresent(o *model.Object) {
+func (s *scanner) scanPresent(o *model.Object, version uint64) (changed bool) {
 	if watcher := s.hub.world.Watcher; watcher != nil {
 		if done := watcher.Publishing(o.Value); done != nil {
 			defer done()
 		}
 	}
-	s.scanObject(o)
+	return s.scanObject(o, version)
 }
 
 // scanIfNew scans n if it has never been.
@@ -193,9 +208,9 @@ func (s *scanner) scanIfNew(n *model.Node) {
 	}
 }
 
-func (s *scanner) scanObject(o *model.Object) (changed bool) {
+func (s *scanner) scanObject(o *model.Object, version uint64) (changed bool) {
 	h := s.hub
-	result := h.world.Scanner.Scan(&o.Shadow, h.clock.Version)
+	result := h.world.Scanner.Scan(&o.Shadow, version)
 	if result&shadow.RefsChanged != 0 {
 		h.world.References.Track(o)
 	}
