@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/farcall/farcall/internal/details"
 )
 
 // A Code says why a call failed. Its number is part of the wire format.
@@ -92,11 +94,21 @@ func (c Code) Is(target error) bool {
 	return c == DeadlineExceeded && target == context.DeadlineExceeded
 }
 
+// ErrNotRun matches a call's error only if the handler certainly never started,
+// and never will. Making the call again is then always safe. The error has a
+// cause of its own too, such as [Busy].
+var ErrNotRun = New("the call did not run")
+
 // Remote is the receiver's answer to a call that it refused, or that failed there.
 type Remote struct {
 	Code     Code
 	Function string // the name that was called; empty while a refusal is still at the receiver
 	Message  string // the receiver's explanation, as it sent it; may be empty
+	// NotRun says that the request's handler never started. It makes the error match
+	// [ErrNotRun]. The library sets it, whatever a handler's error says.
+	NotRun bool
+
+	details *[]details.Detail // a pointer keeps Remote comparable
 }
 
 // Error gives the function, the code and the message. Text that a terminal or
@@ -111,6 +123,9 @@ func (e *Remote) Error() string {
 	}
 	return text
 }
+
+// Is makes the error match [ErrNotRun] if NotRun is set.
+func (e *Remote) Is(target error) bool { return e.NotRun && target == ErrNotRun }
 
 // Unwrap returns the code.
 func (e *Remote) Unwrap() error { return e.Code }

@@ -17,9 +17,13 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-// vectors returns the rows of the table under a heading of the wire format's page.
-func vectors(t *testing.T, heading string) (rows [][]string) {
-	page, err := os.ReadFile("compat/testdata/wire1/wire-calls.md")
+// vectors returns the rows of the table under a heading of wire version 1's page.
+func vectors(t *testing.T, heading string) [][]string {
+	return vectorsIn(t, "compat/testdata/wire1/wire-calls.md", heading)
+}
+
+func vectorsIn(t *testing.T, path, heading string) (rows [][]string) {
+	page, err := os.ReadFile(path)
 	require.NoError(t, err)
 	_, section, found := strings.Cut(string(page), "### "+heading)
 	require.True(t, found)

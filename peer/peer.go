@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/farcall/farcall/internal/packet"
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer/internal/adapter"
 	"github.com/farcall/farcall/peer/internal/socket"
 	"github.com/farcall/farcall/peer/internal/writer"
@@ -149,12 +150,17 @@ func (p *Peer) DialAddr() string { return p.Addr().String() + "#" + p.Fingerprin
 // Conns returns the open connections, oldest first, without those to rooms that they carry.
 func (p *Peer) Conns() []*Conn { return p.gate.open() }
 
-// Shutdown admits nobody new, to the peer or to a room. It waits until its clients
-// have left their rooms, lets running requests finish, then closes like
+// Shutdown admits nobody new, to the peer or to a room, and tells its clients. It waits
+// until they have left their rooms, lets running requests finish, then closes like
 // [Peer.Close]. If ctx ends first, it closes without delivering what is still
 // queued, and returns ctx's error.
 func (p *Peer) Shutdown(ctx context.Context) error {
 	p.stopOpening()
+	for _, c := range p.Conns() {
+		if listener, ok := c.inbound.receiver.(transport.ShutdownListener); ok {
+			listener.ShuttingDown()
+		}
+	}
 	awaitRooms(ctx, p.Conns())
 	var draining sync.WaitGroup
 	for _, outer := range p.Conns() {

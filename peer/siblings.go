@@ -26,6 +26,12 @@ func (i innerConn) Uncork()               { i.conn.writer.Uncork() }
 
 func (i innerConn) SetBacklog(channel uint8, bytes int) { i.conn.sender.SetLimit(channel, bytes) }
 
+func (i innerConn) TakeUnsent(see func(data []byte)) {
+	if !i.conn.closer.atMost(graceful) {
+		i.conn.sender.TakeUnsent(see)
+	}
+}
+
 func (i innerConn) Flush(b *transport.Batch) {
 	i.conn.sender.Release()
 	i.conn.writer.Flush(b)

@@ -115,7 +115,7 @@ func (b *binding) Run(call *inbound.Call) {
 
 // tellCaller reports the failure of a one-way call.
 func (b *binding) tellCaller(failure *errors.Remote) {
-	if !b.session.answers.Fail(0, *failure) {
+	if !b.session.answers.Report(b.failureAnswer(failure)) {
 		b.log().warn("farcall: call failed, and its caller has gone", "error", failure.Error())
 	}
 }
@@ -142,10 +142,15 @@ func (b *binding) Serve(q *inbound.Request) {
 	x := execution{binding: b, call: q.Call, reply: buf}
 	failure := x.run(ctx, f, chain)
 	returned = true
-	buf.bytes = append(head, buf.bytes...) // the result is in place already, unless it outgrew the buffer
-	if failure != nil {
-		q.Fail(failure.Code, failure.Message)
-	} else {
+	switch headers := x.given.takeReplyHeaders(); {
+	case failure != nil:
+		answer := b.failureAnswer(failure)
+		answer.Headers = headers
+		q.Answer(answer)
+	case len(headers) > 0:
+		q.Answer(&message.Answer{Kind: message.KindReply, Headers: headers, Result: buf.bytes})
+	default:
+		buf.bytes = append(head, buf.bytes...) // the result is in place already, unless it outgrew the buffer
 		q.Reply(buf.bytes)
 	}
 }

@@ -11,6 +11,7 @@ import (
 type buffer struct {
 	bytes      []byte
 	recipients []*session // empty between uses
+	headers    []byte     // those of a nested request
 
 	// A goroutine tends to get the same buffer back, and to use it for the same
 	// thing. So the buffer keeps what was worked out for its last use.

@@ -19,6 +19,8 @@ type Caller struct {
 	function  string
 	object    netid.Networked
 	timestamp time.Time
+	headers   string     // message.Headers, in a form that keeps Caller comparable
+	reply     *replySlot // nil for a one-way call
 }
 
 // Conn returns the connection that the call came over.

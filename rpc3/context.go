@@ -25,6 +25,9 @@ func (c *handlerContext) Value(key any) any {
 	if key == (handlerKey{}) {
 		return &c.handler
 	}
+	if key == (replyHeadersKey{}) { // they are for the reply to a local handler's caller
+		return nil
+	}
 	return c.Context.Value(key)
 }
 

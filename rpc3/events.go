@@ -39,6 +39,14 @@ func (e *events) disconnected(cause error) executor.Event {
 	}}
 }
 
+func (e *events) draining() executor.Event {
+	return executor.Event{Heard: e.rpc.onDraining.any, Run: func() {
+		for _, fn := range e.rpc.onDraining.all() {
+			e.log.protect("an OnDraining listener", func() { (*fn)(e.conn) })
+		}
+	}}
+}
+
 // failed takes the other end's report that a one-way call of ours failed.
 func (e *events) failed(failure *errors.Remote) {
 	total := &e.rpc.failures

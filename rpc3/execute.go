@@ -19,6 +19,9 @@ type execution struct {
 	reply *buffer // takes the result; nil unless it is a request
 	// unreliable says that the call is to allocate nothing, and that its bytes are reused once it has run.
 	unreliable bool
+
+	started bool    // its handler has started, or still may
+	given   *Caller // what its guards and its handler got, if they take one
 }
 
 // runNow is run for a caller that has not looked the function up.
@@ -58,6 +61,7 @@ func (x *execution) run(ctx context.Context, f *function, interceptors []*Interc
 	}
 	if err != nil {
 		failure = failureOf(x.name, err, errors.HandlerFailed)
+		failure.NotRun = !x.started && !x.call.Has(message.Signal)
 	}
 	returned = true
 	return failure
@@ -104,6 +108,7 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 	if x.session != nil {
 		if len(f.Callers) > 0 || len(f.guards) > 0 {
 			caller = x.caller(object)
+			x.given = caller
 		}
 		if err := x.authorise(f, object, caller); err != nil {
 			return err
@@ -117,6 +122,7 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 	if err := fr.decode(x.call.Args); err != nil {
 		return err
 	}
+	x.started = true
 	fr.decoder.Commit()
 
 	if f.Context >= 0 {
@@ -138,11 +144,12 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 // caller returns the call's Caller. A Caller never changes, so unreliable calls that are alike share one.
 func (x *execution) caller(object netid.Networked) *Caller {
 	timed := x.call.Has(message.Timed)
-	shared := x.unreliable && !timed
+	shared := x.unreliable && !timed && len(x.call.Headers) == 0
 	if last := x.lastCaller.Load(); shared && last != nil && last.object == object {
 		return last
 	}
-	c := &Caller{session: x.session, function: x.name, object: object}
+	c := newCaller(x.reply != nil)
+	c.session, c.function, c.object, c.headers = x.session, x.name, object, string(x.call.Headers)
 	if timed {
 		c.timestamp = time.UnixMicro(x.call.Micros).Add(-x.session.conn.ClockOffset())
 	}

@@ -3,9 +3,11 @@ package rpc3
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/details"
 )
 
 // A failure is an *errors.Remote with no Function until it leaves the receiver.
@@ -54,6 +56,9 @@ func failureOf(name string, err error, fallback errors.Code) *errors.Remote {
 			f.Message = ""
 		}
 	}
+	// The details of another function's failure belong with its code.
+	own := !wraps || remote.Function == "" || remote.Code == f.Code
+	details.Set(f, slices.DeleteFunc(details.Of(err), func(d details.Detail) bool { return !own && d.Value == nil }))
 	return f
 }
 

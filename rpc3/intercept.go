@@ -53,7 +53,7 @@ func (c *CallInfo) Args() ([]any, error) {
 	return args, d.Decode(&args)
 }
 
-// Header returns a value that the sender's interceptor set, or "".
+// Header returns a value that the sender attached, or "".
 func (c *CallInfo) Header(key string) string { return c.headers.Get(key) }
 
 // SetHeader attaches a value, such as a trace context, to an outgoing call. A
@@ -67,31 +67,37 @@ func runChain(ctx context.Context, chain []*Interceptor, info *CallInfo, last fu
 	return (*chain[0])(ctx, info, func(ctx context.Context) error { return runChain(ctx, chain[1:], info, last) })
 }
 
-// intercept takes x by value, so that calls with no interceptor keep theirs off the heap.
-func (x execution) intercept(ctx context.Context, e *entry, f *function, chain []*Interceptor) error {
+// intercept runs the call inside the incoming interceptors.
+func (x *execution) intercept(ctx context.Context, e *entry, f *function, chain []*Interceptor) error {
+	inner := *x       // a copy, so that calls with no interceptor keep theirs off the heap
 	if x.unreliable { // next may outlast the interceptor, and so the call's buffer
-		x.call.Args, x.call.Headers = slices.Clone(x.call.Args), slices.Clone(x.call.Headers)
+		inner.call.Args, inner.call.Headers = slices.Clone(x.call.Args), slices.Clone(x.call.Headers)
 	}
 	info := &CallInfo{
 		Name: x.name, Conn: x.session.connOrNil(), Request: x.reply != nil, Size: len(x.call.Args),
-		rpc: x.rpc, args: x.call.Args, headers: x.call.Headers,
+		rpc: x.rpc, args: inner.call.Args, headers: inner.call.Headers,
 	}
 	// An interceptor that sets a time limit may return while next still runs. By
 	// then the reply's buffer is another call's, so the handler gets its own.
-	reply := x.reply
-	if reply != nil {
-		x.reply = new(buffer)
+	if x.reply != nil {
+		inner.reply = new(buffer)
 	}
 	var begun, finished atomic.Bool
 	err := runChain(ctx, chain, info, func(ctx context.Context) error {
 		if already := begun.Swap(true); already {
-			return errors.New("an interceptor ran the call twice")
+			return errors.New("an interceptor ran the call twice, or after refusing it")
 		}
 		defer finished.Store(true)
-		return x.dispatch(ctx, e, f)
+		return inner.dispatch(ctx, e, f)
 	})
-	if reply != nil && finished.Load() {
-		reply.bytes = append(reply.bytes, x.reply.bytes...)
+	switch {
+	case finished.Load():
+		x.started, x.given = inner.started, inner.given
+		if x.reply != nil {
+			x.reply.bytes = append(x.reply.bytes, inner.reply.bytes...)
+		}
+	case err != nil: // a refusal that says ErrNotRun must stay true
+		x.started = begun.Swap(true)
 	}
 	return err
 }
@@ -100,9 +106,10 @@ func (x execution) intercept(ctx context.Context, e *entry, f *function, chain [
 func (o *outgoing) intercept(ctx context.Context, chain []*Interceptor, conn *peer.Conn, send func(context.Context) error) error {
 	args := o.args()
 	info := &CallInfo{Name: o.name, Conn: conn, Request: o.call.Has(message.Request), Size: len(args), rpc: o.rpc, args: args}
-	return runChain(ctx, chain, info, func(ctx context.Context) error {
+	info.headers = o.call.Headers
+	return runOutgoing(ctx, chain, info, func(ctx context.Context) error {
 		if len(info.headers) > message.MaxHeaders {
-			return o.errorf("its headers take %d bytes, and the limit is %d", len(info.headers), message.MaxHeaders)
+			return o.unsent("%w", headersTooLarge(info.headers))
 		}
 		o.call.Headers = info.headers
 		if len(info.headers) > 0 {

@@ -17,7 +17,7 @@ func (t *Target) oneWay(ctx context.Context, flags message.Flags, name string, a
 	}
 	defer o.release()
 	if err := ctx.Err(); err != nil {
-		return o.errorf("%w", err)
+		return o.unsent("%w", err)
 	}
 	if chain := t.rpc.outgoing.all(); len(chain) > 0 {
 		t, o := *t, o // copies, so that the usual path keeps both off the heap
@@ -38,22 +38,27 @@ func (t *Target) deliver(ctx context.Context, o *outgoing, full whenFull) error 
 	}
 	o.delivery.Hold = t.priority != peer.Immediate && t.rpc.batch.isOpen()
 	var err error
+	var sent bool // to some recipient, in spite of err
 	switch {
 	case t.audience == local:
 	case t.session != nil && !t.listsNil:
 		err = t.queue(ctx, o, t.session, full)
 	default:
 		sessions, missing := t.recipients(o.buf.recipients)
-		err = cmp.Or(t.fanOut(ctx, o, sessions, full), missing)
+		sent, err = t.fanOut(ctx, o, sessions, full)
+		err = cmp.Or(err, missing)
 		if !t.isEveryone() {
 			clear(sessions)
 			o.buf.recipients = sessions[:0]
 		}
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return localErr
+	case sent || o.call.Has(message.Signal):
 		return errors.Join(o.errorf("%w", full.explain(err)), localErr)
 	}
-	return localErr
+	return o.unsent("%w", full.explain(err))
 }
 
 // queue queues the call for one recipient.
@@ -77,15 +82,15 @@ type miss struct {
 	err     error
 }
 
-// fanOut queues the call for any number of recipients.
-func (t *Target) fanOut(ctx context.Context, o *outgoing, sessions []*session, full whenFull) error {
+// fanOut queues the call for any number of recipients, and reports whether it has for any.
+func (t *Target) fanOut(ctx context.Context, o *outgoing, sessions []*session, full whenFull) (sent bool, err error) {
 	o.delivery.Shared = len(sessions) > 1 && len(o.args()) > peer.MaxDatagram
 	o.shared = [2][]byte{}
 	if full == waitForRoom && len(sessions) > 1 {
 		// Waiting for all first means that a call which is given up has reached nobody.
 		for _, s := range sessions {
 			if err := waitRoom(ctx, s.conn, len(o.args())+headroom+len(o.name), o.delivery); err != nil {
-				return err
+				return false, err
 			}
 		}
 	}
@@ -95,7 +100,8 @@ func (t *Target) fanOut(ctx context.Context, o *outgoing, sessions []*session, f
 			misses = append(misses, miss{s, err})
 		}
 	}
-	return t.settle(misses, len(misses) < len(sessions))
+	sent = len(misses) < len(sessions)
+	return sent, t.settle(misses, sent)
 }
 
 // settle deals with the recipients that a call has missed, and returns the call's

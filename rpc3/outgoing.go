@@ -33,21 +33,27 @@ func (t *Target) prepare(o *outgoing, flags message.Flags, name string, args []a
 	o.delivery = peer.Delivery{Reliability: t.reliability, Priority: t.priority, Channel: uint8(t.channel)}
 	switch err := checkName(name); {
 	case err != nil:
-		return o.errorf("%w", err)
+		return o.unsent("%w", err)
 	case t.rpc == nil:
-		return o.errorf("the Target is a zero one; get one from an RPC's All, To, Except or Local")
+		return o.unsent("the Target is a zero one; get one from an RPC's All, To, Except or Local")
 	case t.channel < 0 || t.channel >= peer.Channels:
-		return o.errorf("channel %d is not from 0 to %d", t.channel, peer.Channels-1)
+		return o.unsent("channel %d is not from 0 to %d", t.channel, peer.Channels-1)
 	case t.reliability > peer.UnreliableSequenced:
-		return o.errorf("there is no %v", t.reliability)
+		return o.unsent("there is no %v", t.reliability)
 	case t.priority > peer.Low:
-		return o.errorf("there is no %v", t.priority)
+		return o.unsent("there is no %v", t.priority)
 	}
 	if t.method {
 		o.call.Flags |= message.Method
 		o.call.Object = uint64(t.id | idOf(t.object))
 		if o.call.Object == 0 {
-			return o.errorf("%w: its object is nil, or in no netid.Manager", errors.ObjectDoesNotExist)
+			return o.unsent("%w: its object is nil, or in no netid.Manager", errors.ObjectDoesNotExist)
+		}
+	}
+	if t.extras != nil && len(t.extras.headers) > 0 {
+		o.call.Flags, o.call.Headers = o.call.Flags|message.Headed, t.extras.headers
+		if len(o.call.Headers) > message.MaxHeaders {
+			return o.unsent("%w", headersTooLarge(o.call.Headers))
 		}
 	}
 	if t.timed {
@@ -83,7 +89,7 @@ func (o *outgoing) encode(args []any) error {
 		encoded, err = b.encoder.Append(encoded, arg)
 		if err != nil {
 			b.release()
-			return o.errorf("argument %d: %w", n, err)
+			return o.unsent("argument %d: %w", n, err)
 		}
 	}
 	b.bytes = append(b.bytes[:headroom], encoded...) // already in place, unless they outgrew the buffer

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/wire"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
+	"github.com/farcall/farcall/rpc3/internal/inbound"
 	"github.com/farcall/farcall/rpc3/internal/message"
 	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
@@ -40,7 +42,7 @@ func (t *Target) prepareRequest(ctx context.Context, q *request, name string, ar
 	}
 	if err != nil {
 		q.release()
-		return q.errorf("%w", err)
+		return q.unsent("%w", err)
 	}
 	return nil
 }
@@ -87,6 +89,7 @@ func (q *request) exchange(ctx context.Context) outbound.Outcome {
 	}
 	q.from.request.EndNested()
 	q.rpc.blockingRequests.Put(pending)
+	captureHeaders(ctx, out.Headers)
 	return withName(q.name, out)
 }
 
@@ -96,13 +99,14 @@ func (q *request) start(ctx context.Context, done func(outbound.Outcome)) error 
 	name, from := q.name, q.from.request
 	if q.session == nil {
 		if _, err := q.setTimeout(ctx); err != nil {
-			return q.errorf("%w", err)
+			return q.unsent("%w", err)
 		}
 		q.startLocally(ctx, func(out outbound.Outcome) { done(withName(name, out)) })
 		return nil
 	}
 	pending := outbound.Async(func(out outbound.Outcome) {
 		from.EndNested()
+		captureHeaders(ctx, out.Headers)
 		done(withName(name, out))
 	})
 	from.BeginNested()
@@ -135,12 +139,18 @@ func (q *request) setTimeout(ctx context.Context) (byDefault time.Duration, err 
 }
 
 // send opens pending, and queues the request. Unless it returns an error, pending gets an outcome.
+// Its errors match ErrNotRun.
 func (q *request) send(ctx context.Context, pending *outbound.Request) error {
 	timeout, err := q.setTimeout(ctx)
 	if err != nil {
-		return err
+		return outbound.NotRun(err)
 	}
 	s := q.session
+	if q.delivery.Control && !s.answers.Version1 {
+		defer q.setHeaders(q.call.Headers)
+		q.addLineage()
+	}
+	pending.Route = message.RouteOf(q.delivery.Control, q.delivery.Channel)
 	id, alone := s.outbound.Add(pending, timeout)
 	q.call.ID = id
 	q.delivery.Now = alone && q.blocking // no caller is left that could send another
@@ -154,9 +164,29 @@ func (q *request) send(ctx context.Context, pending *outbound.Request) error {
 		return nil
 	}
 	if withdrawn := s.outbound.Withdraw(pending); !withdrawn {
+		pending.MarkUnsent()
 		return nil
 	}
-	return q.whenFull.explain(err)
+	return outbound.NotRun(q.whenFull.explain(err))
+}
+
+// addLineage says in a header whom a nested request serves, if that is known and there is room.
+func (q *request) addLineage() {
+	var space [inbound.MaxLineage]byte
+	lineage, known := q.from.request.AppendLineage(space[:0])
+	headers := wire.AppendPrefixed(append(q.buf.headers[:0], q.call.Headers...), inbound.LineageHeader)
+	q.buf.headers = wire.AppendPrefixed(headers, lineage)
+	if known && len(q.buf.headers) <= message.MaxHeaders {
+		q.setHeaders(q.buf.headers)
+	}
+}
+
+func (q *request) setHeaders(headers message.Headers) {
+	q.call.Headers = headers
+	q.call.Flags &^= message.Headed
+	if len(headers) > 0 {
+		q.call.Flags |= message.Headed
+	}
 }
 
 // withName adds the function's name to an error of this end's. A remote one has it already.

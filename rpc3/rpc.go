@@ -62,6 +62,7 @@ type RPC struct {
 
 	onConnect    listeners[func(*peer.Conn)]
 	onDisconnect listeners[func(*peer.Conn, error)]
+	onDraining   listeners[func(*peer.Conn)]
 	onError      listeners[func(*peer.Conn, error)]
 	incoming     listeners[Interceptor]
 	outgoing     listeners[Interceptor]

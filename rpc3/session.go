@@ -29,6 +29,7 @@ type session struct {
 	group     *executor.Group
 	events    events
 	answers   answers.Sender
+	farewell  farewell
 
 	// Calls from this end.
 	known    names.Known
@@ -47,7 +48,7 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 	s.ctx = withScope(conn.Context(), r.executor.Scope(true))
 	s.group = r.executor.NewGroup(s.transport)
 	s.events = events{rpc: r, conn: conn, log: &s.log, group: s.group}
-	s.answers.Conn = conn
+	s.answers.Conn, s.answers.Version1 = conn, s.transport.WireVersion() < 2
 	s.outbound = outbound.New(s.transport, &s.answers)
 	s.bindings.session = s
 	s.memory.Budget = &r.memory
@@ -55,9 +56,10 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 		conn.Abort(&peer.CloseError{Err: peer.ErrOverLimit, Reason: "its running calls hold too much memory"})
 	}
 	s.inbound = inbound.NewRequests(inbound.Config{
-		Shared: &r.inbound, Conn: conn, Group: s.group, Answers: &s.answers, Memory: &s.memory,
+		Shared: &r.inbound, Conn: conn, Group: s.group, Answers: &s.answers, Memory: &s.memory, Mark: inbound.MarkOf(conn.Peer()),
 	})
 	s.channels = inbound.NewChannels(s.inbound)
+	s.farewell.init(s)
 	s.transport.Lend()
 	return s
 }
@@ -161,18 +163,20 @@ func (s *session) receiveControl(m *peer.Message) error {
 	}
 	switch a.Kind {
 	case message.KindReply:
-		s.outbound.Complete(a.ID, outbound.Outcome{Result: a.Result})
+		s.outbound.Complete(a.ID, outbound.Outcome{Result: a.Result, Headers: a.Headers})
 	case message.KindFailure:
-		failure := a.Failure
+		failure := s.rpc.failureIn(&a)
 		if a.ID == 0 {
-			s.events.failed(&failure)
+			s.events.failed(failure)
 		} else {
-			s.outbound.Complete(a.ID, outbound.Outcome{Err: &failure})
+			s.outbound.Complete(a.ID, outbound.Outcome{Err: failure, Headers: a.Headers})
 		}
 	case message.KindCancel:
 		s.channels.Cancel(a.ID, a.Expired)
 	case message.KindBound:
 		s.known.Add(a.ID, names.Confirmed)
+	case message.KindGoingAway, message.KindPooled, message.KindClosing:
+		s.farewell.receive(&a)
 	}
 	return nil
 }
@@ -187,22 +191,16 @@ func malformed(data []byte) error {
 	return errors.New("a malformed answer")
 }
 
-// Drain implements peer.Receiver. It waits for the requests of all of the peer's connections.
-func (s *session) Drain(ctx context.Context) {
-	drain, caller := s.rpc.sessions.drain(s), handlerOf(ctx)
-	caller.request.Exempt()
-	if caller.scope == executor.InPoll { // no other request can run until this handler returns
-		return
-	}
-	select {
-	case <-drain.Idle():
-	case <-ctx.Done():
-	}
-}
+// ShuttingDown implements transport.ShutdownListener.
+func (s *session) ShuttingDown() { s.farewell.announce() }
+
+// Drain implements peer.Receiver.
+func (s *session) Drain(ctx context.Context) { s.farewell.drain(ctx) }
 
 // Closed implements peer.Receiver.
 func (s *session) Closed(cause error) {
 	s.rpc.sessions.remove(s)
+	s.farewell.failUnsent(closedBy(cause))
 	s.outbound.Close(closedBy(cause))
 	s.channels.Close()
 	ending := executor.Ending{Last: s.events.disconnected(cause), Abandon: s.channels.Discard}

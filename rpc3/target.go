@@ -8,6 +8,7 @@ import (
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
+	"github.com/farcall/farcall/rpc3/internal/message"
 )
 
 type audience uint8
@@ -28,6 +29,7 @@ type Target struct {
 	conn    *peer.Conn
 	conns   map[*peer.Conn]struct{}
 	session *session // conn's, if To found it
+	extras  *extras  // nil if it has none
 
 	object  netid.Networked
 	id      netid.ID
@@ -40,6 +42,22 @@ type Target struct {
 	priority      peer.Priority
 	method, timed bool
 	listsNil      bool
+}
+
+// extras are the settings that few targets have. They are kept apart so that a
+// Target is cheap to copy, and never change once a Target has been handed out.
+type extras struct {
+	headers message.Headers
+}
+
+// changeExtras gives t extras of its own, and returns them.
+func (t *Target) changeExtras() *extras {
+	own := new(extras)
+	if t.extras != nil {
+		*own = *t.extras
+	}
+	t.extras = own
+	return own
 }
 
 // All is every connection that is open when the call is made. A call to All

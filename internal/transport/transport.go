@@ -40,6 +40,9 @@ type Conn interface {
 	// BeforeClose has fn run once, if this end closes the connection in good order:
 	// on the closing goroutine, with no lock held, while Send still works.
 	BeforeClose(fn func())
+	// TakeUnsent is for the receiver's Closed. Unless the connection is still
+	// delivering what it has queued, it shows see each message that will never leave.
+	TakeUnsent(see func(data []byte))
 
 	// Cork says that a goroutine is about to run which is likely to send, and Uncork
 	// that it has started. Meanwhile small messages that are not Immediate wait to
@@ -61,6 +64,13 @@ type Conn interface {
 	// Allowance returns how many bytes are worth offering, if Collect comes after
 	// the horizon. It errs on the high side, and is never less than one message.
 	Allowance(horizon time.Duration) int
+}
+
+// A ShutdownListener is a peer.Receiver that hears as soon as its peer's Shutdown
+// begins. Drain may come much later, once all rooms are empty.
+type ShutdownListener interface {
+	// ShuttingDown must not block.
+	ShuttingDown()
 }
 
 // A Fate is what became of an offer.

@@ -1,5 +1,5 @@
 // Package answers sends the messages that are not calls: replies, failures,
-// cancellations, and word that a name is known. They bypass channels and credit.
+// cancellations, and word of a name or of a shutdown. They bypass channels and credit.
 package answers
 
 import (
@@ -17,6 +17,7 @@ import (
 type Conn interface {
 	Send([]byte, peer.Delivery) error
 	WaitRoom(ctx context.Context, size int, d peer.Delivery) error
+	Abort(cause error)
 }
 
 var (
@@ -27,16 +28,40 @@ var (
 // A Sender sends one connection's answers. It is safe for concurrent use.
 type Sender struct {
 	Conn Conn
+	// Version1 says that the other end speaks wire version 1.
+	Version1 bool
 
-	unreported atomic.Int64 // failures that had no room in the queue
+	unreported atomic.Int64 // failures of one-way calls that had no room in the queue
+	refusals   backlog
+}
+
+// Append encodes an answer, without what the other end could not read.
+func (s *Sender) Append(b []byte, a *message.Answer) []byte {
+	if !s.Version1 {
+		return a.Append(b)
+	}
+	plain := *a
+	plain.Failure.NotRun, plain.Headers, plain.Details = false, nil, nil
+	return plain.Append(b)
 }
 
 // Send queues a small answer, and never blocks.
 func (s *Sender) Send(a *message.Answer) error {
 	buf, _ := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
-	*buf = a.Append((*buf)[:0])
+	*buf = s.Append((*buf)[:0], a)
 	return s.Conn.Send(*buf, control)
+}
+
+// Notify sends at once an answer that only version 2 has and that must not be dropped. It never blocks.
+func (s *Sender) Notify(a *message.Answer) {
+	if s.Version1 {
+		return
+	}
+	encoded := a.Append(nil)
+	if errors.Is(s.SendEncoded(encoded, true), peer.ErrQueueFull) {
+		go s.SendWhenRoom(encoded)
+	}
 }
 
 // SendEncoded is like Send, for an answer of any size. last says that nothing is about to follow it.
@@ -53,14 +78,19 @@ func (s *Sender) SendWhenRoom(answer []byte) {
 	}
 }
 
-// Fail tells the caller that a call has failed, and never blocks. id is 0 for a
-// one-way call. Failures that have no room are counted, and the count is sent when
-// there is some. Fail returns false if the connection has ended.
-func (s *Sender) Fail(id uint64, failure errors.Remote) bool {
-	err := s.Send(&message.Answer{Kind: message.KindFailure, ID: id, Failure: failure})
+// Report tells the caller that a one-way call has failed, and never blocks.
+// Failures that have no room are counted, and the count is sent when there is
+// some. Report returns false if the connection has ended.
+func (s *Sender) Report(failure *message.Answer) bool {
+	failure.Failure.NotRun = false // the report does not say which call it is about
+	err := s.Send(failure)
+	if errors.Is(err, peer.ErrTooLarge) {
+		failure.Details = nil
+		err = s.Send(failure)
+	}
 	if errors.Is(err, peer.ErrQueueFull) {
 		if count := s.unreported.Add(1); count == 1 {
-			go s.sendCount(failure)
+			go s.sendCount(failure.Failure)
 		}
 	}
 	return !errors.Is(err, peer.ErrClosed)

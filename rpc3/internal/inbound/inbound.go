@@ -59,6 +59,7 @@ type Config struct {
 	Group   *executor.Group
 	Answers *answers.Sender
 	Memory  *memory.Account
+	Mark    Mark // that of the connection's peer
 }
 
 // A Call is a one-way call or a request that has arrived, and has not begun.

@@ -23,10 +23,11 @@ type Request struct {
 	callee   Callee
 	deadline time.Duration
 	size     int // of its message
+	route    message.Route
 	loan     memory.Loan
 	cancel   context.CancelFunc // nil unless it has a context
 
-	original  bool // it was admitted before any drain began
+	original  bool // it was admitted before any drain began, or in a pool's grace
 	forgotten bool // no drain waits for it; guarded by the lock of requests
 }
 
@@ -35,10 +36,10 @@ var requestPool = sync.Pool{New: func() any { return new(Request) }}
 // Run implements executor.Task.
 func (q *Request) Run() {
 	switch r := q.requests; {
-	case r.wasCancelled(q.Call.ID) || Abandoned(r.cfg.Conn.Context()):
+	case Abandoned(r.cfg.Conn.Context()) || !r.begin(q):
 		q.finish()
 	case r.Now() >= q.deadline:
-		q.Fail(errors.DeadlineExceeded, "")
+		q.Answer(&message.Answer{Kind: message.KindFailure, Failure: errors.Remote{Code: errors.DeadlineExceeded, NotRun: true}})
 	default:
 		q.callee.Serve(q)
 	}
@@ -59,7 +60,13 @@ func (q *Request) AppendReplyHead(b []byte) []byte {
 	return head.Append(b)
 }
 
-// Fail answers with a failure, as Reply does with a result.
+// Answer is like Reply, for a reply or a failure that has not been encoded. It fills in the ID and the function.
+func (q *Request) Answer(a *message.Answer) {
+	a.ID, a.Failure.Function = q.Call.ID, q.callee.Name()
+	q.Reply(q.requests.cfg.Answers.Append(nil, a))
+}
+
+// Fail answers with the failure of a handler that has started.
 func (q *Request) Fail(code errors.Code, text string) { q.Reply(q.failure(code, text)) }
 
 func (q *Request) failure(code errors.Code, text string) []byte {
@@ -116,10 +123,17 @@ type Handle struct {
 	requests *Requests
 	id       uint64
 	original bool
+	lineage  Lineage // the request's own
 }
 
 // Handle returns q's handle.
-func (q *Request) Handle() Handle { return Handle{q.requests, q.Call.ID, q.original} }
+func (q *Request) Handle() Handle {
+	lineage := Lineage{}
+	if q.Nested { // a copy, as a context may outlive the message by far
+		lineage = slices.Clone(q.Call.Headers.Find(LineageHeader))
+	}
+	return Handle{q.requests, q.Call.ID, q.original, lineage}
+}
 
 // IsZero reports whether h stands for no request.
 func (h Handle) IsZero() bool { return h.requests == nil }

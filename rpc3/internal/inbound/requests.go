@@ -32,6 +32,9 @@ type Requests struct {
 	waiting fifo.Queue[Call] // for room to run; they keep their credit meanwhile
 	closed  bool
 
+	admitted, started message.Started
+	sealed            bool // no further request starts
+
 	cancellable map[uint64]*Request // running ones that have a context
 	cancelled   recentIDs           // cancellations that matched none of those
 	drain       drainShare
@@ -50,7 +53,8 @@ func (r *Requests) Now() time.Duration { return time.Since(r.start) + 1 }
 func (r *Requests) admitInTurn(call *Call) *Request {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.waiting.Len() > 0 || !r.hasRoom(call) {
+	refusing := r.drain.begun() && !r.drain.inGrace
+	if !refusing && (r.waiting.Len() > 0 || !r.hasRoom(call)) {
 		r.waiting.Push(*call)
 		return nil
 	}
@@ -94,7 +98,7 @@ func (r *Requests) admit(call *Call) *Request {
 		refusal = tooMany
 	case !fits && (!assured || len(call.Data) > memory.Free):
 		refusal = "no memory for the arguments"
-	case !r.drain.admit(call.Control && shared.nested.Load() > 0):
+	case r.drain.begun() && !r.drain.admit(r.mayBeAwaited(call)):
 		refusal = "shutting down"
 	}
 	if refusal != "" {
@@ -109,14 +113,16 @@ func (r *Requests) admit(call *Call) *Request {
 	r.cfg.Group.Add()
 	q, _ := requestPool.Get().(*Request)
 	q.requests, q.callee, q.deadline = r, call.Callee, call.Deadline
-	q.Nested, q.original = call.Control, !r.drain.begun()
+	q.Nested, q.original = call.Control, !r.drain.begun() || r.drain.inGrace
+	q.route = message.RouteOf(call.Control, call.Channel)
 	q.size, q.loan = len(call.Data), loan
 	q.Call.Parse(call.Data)
+	r.admitted.Add(q.route, q.Call.ID)
 	return q
 }
 
 func (r *Requests) refuse(call *Call, code errors.Code, why string) {
-	r.cfg.Answers.Fail(requestID(call), errors.Remote{Code: code, Function: call.Callee.Name(), Message: why})
+	r.cfg.Answers.Refuse(requestID(call), errors.Remote{Code: code, Function: call.Callee.Name(), Message: why})
 }
 
 func requestID(call *Call) uint64 {

@@ -3,6 +3,7 @@ package message
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
 	"time"
 
@@ -26,6 +27,15 @@ const (
 	KindReply
 	KindCancel
 	KindBound
+
+	// Those of version 2. The first two are how a Failure or a Reply travels if
+	// it has a field that version 1 lacks. An [Answer] never has them as its Kind.
+	kindFullFailure
+	kindFullReply
+	KindGoingAway
+
+	KindPooled  = 87
+	KindClosing = 88
 )
 
 // Flags is the first byte of a call.
@@ -136,14 +146,27 @@ func (h Headers) With(key, value string) Headers {
 }
 
 // Get returns a key's value, or "".
-func (h Headers) Get(key string) string {
-	var found []byte
-	for r := wire.Read(h); r.More(); {
-		if k, v := r.Prefixed(), r.Prefixed(); r.OK() && string(k) == key {
+func (h Headers) Get(key string) string { return string(h.Find(key)) }
+
+// Find returns a key's value as a part of h. It is nil only if the key is missing.
+func (h Headers) Find(key string) (found []byte) {
+	for k, v := range h.All() {
+		if string(k) == key {
 			found = v
 		}
 	}
-	return string(found)
+	return found
+}
+
+// All yields the keys and their values, as parts of h.
+func (h Headers) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for r := wire.Read(h); r.More(); {
+			if k, v := r.Prefixed(), r.Prefixed(); !r.OK() || !yield(k, v) {
+				return
+			}
+		}
+	}
 }
 
 // An Answer is any message that is not a call. Its kind says which fields it has.
@@ -155,12 +178,23 @@ type Answer struct {
 	Failure errors.Remote // Failure
 	Expired bool          // Cancel: the deadline passed, rather than the caller giving up
 	Result  []byte        // Reply: one MessagePack value, or nothing
+	Headers Headers       // Reply, Failure
+	Details Headers       // Failure: a type's name, and a MessagePack value
+	Started Started       // Closing
 }
 
 // Append encodes a.
 func (a *Answer) Append(b []byte) []byte {
-	b = append(b, a.Kind)
-	if a.Kind == KindFailure {
+	b = a.appendKind(b)
+	switch a.Kind {
+	case KindGoingAway, KindPooled:
+		return b
+	case KindClosing:
+		for _, id := range a.Started {
+			b = binary.AppendUvarint(b, id)
+		}
+		return b
+	case KindFailure:
 		b = wire.AppendPrefixed(binary.AppendUvarint(b, uint64(a.Failure.Code)), a.Failure.Function)
 		return append(binary.AppendUvarint(b, a.ID), wire.Truncate(a.Failure.Message, MaxText)...)
 	}
@@ -171,18 +205,59 @@ func (a *Answer) Append(b []byte) []byte {
 	return append(b, a.Result...)
 }
 
+// notRun is a flag of a full Failure.
+const notRun = 1
+
+// appendKind appends the first byte, and the fields that a full Failure or Reply has before the plain one's.
+func (a *Answer) appendKind(b []byte) []byte {
+	switch {
+	case a.Kind == KindReply && len(a.Headers) > 0:
+		return wire.AppendPrefixed(append(b, kindFullReply), a.Headers)
+	case a.Kind == KindFailure && (a.Failure.NotRun || len(a.Headers)+len(a.Details) > 0):
+		var flags byte
+		if a.Failure.NotRun {
+			flags = notRun
+		}
+		return wire.AppendPrefixed(wire.AppendPrefixed(append(b, kindFullFailure, flags), a.Headers), a.Details)
+	}
+	return append(b, a.Kind)
+}
+
+// parseKind undoes appendKind.
+func (a *Answer) parseKind(r *wire.Reader) {
+	*a = Answer{Kind: r.Byte()}
+	switch a.Kind {
+	case kindFullReply:
+		a.Kind, a.Headers = KindReply, parseHeaders(r)
+	case kindFullFailure:
+		a.Kind, a.Failure.NotRun = KindFailure, r.Byte()&notRun != 0
+		a.Headers, a.Details = parseHeaders(r), parseHeaders(r)
+	}
+}
+
+func parseHeaders(r *wire.Reader) Headers {
+	if h := r.Bytes(r.UvarintMax(MaxHeaders)); len(h) > 0 {
+		return h
+	}
+	return nil
+}
+
 // Parse decodes an answer. Result points into b. A kind that a later version
 // adds parses as nothing but its Kind.
 func (a *Answer) Parse(b []byte) bool {
 	r := wire.Read(b)
-	*a = Answer{Kind: r.Byte()}
+	a.parseKind(&r)
 	switch a.Kind {
+	case KindClosing:
+		for r.More() && len(a.Started) < routes {
+			a.Started = append(a.Started, r.Uvarint())
+		}
 	case KindFailure:
 		code, name, id, text := r.UvarintMax(math.MaxUint16), r.Prefixed(), r.Uvarint(), r.Rest()
 		if len(name) > MaxName || len(text) > MaxText {
 			return false
 		}
-		a.ID, a.Failure = id, errors.Remote{Code: errors.Code(code), Function: string(name), Message: string(text)}
+		a.ID, a.Failure.Code, a.Failure.Function, a.Failure.Message = id, errors.Code(code), string(name), string(text)
 	case KindReply:
 		a.ID, a.Result = r.Uvarint(), r.Rest()
 	case KindCancel:

@@ -75,6 +75,9 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte{KindReply, 1, 3})
 	f.Add([]byte{KindCancel, 1, 1})
 	f.Add([]byte{KindBound, 1})
+	f.Add([]byte{kindFullFailure, 1, 4, 1, 'k', 1, 'v', 4, 1, 'T', 1, 7, 3, 1, 'F', 1, 'n', 'o'})
+	f.Add([]byte{kindFullReply, 4, 1, 'k', 1, 'v', 1, 3})
+	f.Add([]byte{KindClosing, 0, 0x80, 1})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var call, callAgain Call
 		if call.Parse(data) {

@@ -29,15 +29,21 @@ const (
 type Outcome struct {
 	Result []byte // one MessagePack value, or nothing
 	Err    error
+	// Headers are those of the reply or the failure.
+	Headers message.Headers
 }
 
 // A Request is where an outcome is handed over.
 type Request struct {
+	// Route is the way that it travels. Set it before Add.
+	Route message.Route
+
 	// One of these is set.
 	outcome  chan Outcome
 	callback func(Outcome)
 
 	id      uint64
+	unsent  bool          // see MarkUnsent
 	expires time.Duration // since the start of its Requests; 0 if a context has the deadline
 	unwatch func() bool   // undoes CancelWith
 }
@@ -47,6 +53,9 @@ func Blocking() *Request { return &Request{outcome: make(chan Outcome, 1)} }
 
 // Async returns a request whose outcome goes to callback, which must not block.
 func Async(callback func(Outcome)) *Request { return &Request{callback: callback} }
+
+// MarkUnsent makes Wait say ErrNotRun of a blocking request that could neither be sent nor withdrawn.
+func (q *Request) MarkUnsent() { q.unsent = true }
 
 // Requests holds one connection's open requests. It is safe for concurrent use,
 // and holds its lock neither while it sends nor while it hands over an outcome.
@@ -60,6 +69,8 @@ type Requests struct {
 	// The timeout is the same for all, so one timer serves, and is seldom touched.
 	sweep  *time.Timer
 	closed bool
+	// started is the other end's word on which requests it has started, or nil.
+	started *message.Started
 }
 
 // New returns an empty table, which sends its cancellations with sender.
@@ -98,6 +109,10 @@ func (r *Requests) Complete(id uint64, out Outcome) {
 // Wait returns the outcome of a blocking request. If ctx ends first, it cancels the request.
 func (r *Requests) Wait(ctx context.Context, q *Request) Outcome {
 	defer r.conn.Uncork() // see deliver
+	if q.unsent {
+		q.unsent = false
+		return Outcome{Err: NotRun((<-q.outcome).Err)}
+	}
 	if done := ctx.Done(); done != nil {
 		select {
 		case out := <-q.outcome:
@@ -126,11 +141,29 @@ func (r *Requests) CancelWith(ctx context.Context, q *Request) {
 	}
 }
 
+// SetStarted takes the other end's word that it will start no requests but these.
+func (r *Requests) SetStarted(started message.Started) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.started != nil { // each word stays true, and they arrive in any order
+		started = started.Intersect(*r.started)
+	}
+	r.started = &started
+}
+
+// FailUnsent fails requests that have never left, and never will.
+func (r *Requests) FailUnsent(ids []uint64, err error) {
+	for _, id := range ids {
+		r.Complete(id, Outcome{Err: NotRun(err)})
+	}
+}
+
 // Close fails the open requests with err.
 func (r *Requests) Close(err error) {
 	var failed []*Request
 	r.mu.Lock()
 	r.closed = true
+	started := r.started
 	if r.sweep != nil {
 		r.sweep.Stop()
 	}
@@ -139,7 +172,11 @@ func (r *Requests) Close(err error) {
 	}
 	r.mu.Unlock()
 	for _, q := range failed {
-		r.deliver(q, Outcome{Err: err})
+		if started == nil || started.MayInclude(q.Route, q.id) {
+			r.deliver(q, Outcome{Err: err})
+		} else {
+			r.deliver(q, Outcome{Err: NotRun(err)})
+		}
 	}
 }
 

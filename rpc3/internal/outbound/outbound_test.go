@@ -113,3 +113,5 @@ func TestManyRequestsThatTimeOutInTurnShareFewSweeps(t *testing.T) {
 		assert.Less(t, len(sweeps), 40, "one a millisecond would be 100")
 	})
 }
+
+func (c *conn) Abort(error) {}
