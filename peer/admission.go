@@ -48,6 +48,7 @@ func Password(password string) AdmitFunc {
 // admission judges hellos, on any carrier. Bans and room are the gate's concern.
 type admission struct {
 	cfg     *Config
+	trust   *trust
 	running chan struct{} // holds a slot for each running Admit
 }
 
@@ -61,9 +62,9 @@ func (ad *admission) judge(ctx context.Context, c *Conn, hello *handshake.Hello,
 		return nil, &CloseError{Err: ErrWrongVersion, Reason: "the listener's version is " + ad.cfg.Version}
 	}
 	a := Applicant{Addr: c.RemoteAddr(), Credentials: hello.Credentials, Version: hello.AppVersion}
-	if ad.cfg.ClientCAs != nil {
+	if roots := ad.trust.clientCAs.Load(); roots != nil {
 		a.Certificates, err = verifyChain(chain, x509.VerifyOptions{
-			Roots: ad.cfg.ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+			Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		})
 		if err != nil {
 			return nil, fmt.Errorf("client certificate: %w", err)

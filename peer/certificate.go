@@ -154,7 +154,7 @@ func (p *Peer) verifyListener(chain [][]byte, pin []byte, name string) error {
 	case name == "":
 		err = errors.New("the address has no host name to verify")
 	default:
-		_, err = verifyChain(chain, x509.VerifyOptions{Roots: p.cfg.RootCAs, DNSName: name})
+		_, err = verifyChain(chain, x509.VerifyOptions{Roots: p.trust.rootCAs.Load(), DNSName: name})
 	}
 	if err != nil {
 		return fmt.Errorf(`%w: %w. Dial "host:port#fingerprint" with the listener's Fingerprint (this one's is %x), `+

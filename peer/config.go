@@ -16,6 +16,7 @@ type Config struct {
 	// Certificate is this peer's identity. A dialler shows it to a listener that
 	// has ClientCAs. The default is a new self-signed one, so the fingerprint
 	// changes at each start; [LoadOrCreateCertificate] keeps it.
+	// [Peer.SetCertificate] replaces it while the peer runs.
 	Certificate *tls.Certificate
 	// RootCAs verifies a listener that is dialled without a fingerprint. The
 	// default is the system's roots.

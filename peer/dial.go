@@ -226,7 +226,7 @@ func (d *dialler) exchangeKeys(ctx context.Context, nonce uint64) (*Conn, error)
 	d.challenged = true
 	verdict := make(chan error, 1)
 	var listenerKey string
-	result, err := exchange.Client(ctx, p.cfg.Certificate, func(chain [][]byte) error {
+	result, err := exchange.Client(ctx, p.trust.own.Load().toListeners(), func(chain [][]byte) error {
 		err := p.verifyListener(chain, d.fingerprint, cmp.Or(d.serverName, d.host))
 		listenerKey = keyOf(chain)
 		offer(verdict, err)

@@ -32,7 +32,7 @@ type endpoint struct {
 }
 
 func newEndpoint(p *Peer, s *socket.Socket) *endpoint {
-	tokens := handshake.NewTokens(secretOf(&p.cert, s.Addr()))
+	tokens := handshake.NewTokens(secretOf(p.certificate(), s.Addr()))
 	return &endpoint{
 		peer: p, socket: s, tokens: tokens, listener: newListener(p),
 		router:  native.NewRouter(native.Config{Socket: s, Tokens: tokens, Timeout: p.cfg.Timeout, Repeats: !p.cfg.DisableRepeats}),

@@ -38,7 +38,7 @@ func newListener(p *Peer) *listener {
 func (l *listener) answerPing(nonce uint64, from netip.AddrPort) {
 	p, status := l.peer, l.status.Load()
 	if status != nil && *status != nil && !p.gate.banned(from.Addr()) && l.pongs.Allow() {
-		p.endpoint.send(&handshake.Packet{Kind: handshake.Pong, Nonce: nonce, Fingerprint: p.fingerprint, Body: *status}, from)
+		p.endpoint.send(&handshake.Packet{Kind: handshake.Pong, Nonce: nonce, Fingerprint: p.trust.own.Load().fingerprint, Body: *status}, from)
 	}
 }
 
@@ -119,7 +119,7 @@ func (l *listener) attemptFor(key attemptKey, first bool) (*attempt, error) {
 func (l *listener) accept(ctx context.Context, a *attempt, id uint32) {
 	p, router := l.peer, l.peer.endpoint.router
 	defer a.exchange.Close()
-	result, err := a.exchange.Server(ctx, p.cert, p.cfg.ClientCAs != nil, l.turns)
+	result, err := a.exchange.Server(ctx, *p.certificate(), p.trust.clientCAs.Load() != nil, l.turns)
 	var c *Conn
 	if err == nil {
 		session := native.Session{Keys: result.Keys, LocalID: id, RemoteID: uint32(a.key.nonce), Remote: a.key.from}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/tls"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -24,18 +22,17 @@ import (
 
 // A Peer is one socket and the connections on it. It is safe for concurrent use.
 type Peer struct {
-	cfg         Config
-	handler     Handler
-	instance    uint64
-	cert        tls.Certificate
-	fingerprint [sha256.Size]byte
-	addresses   *adapter.Book
-	endpoint    *endpoint
-	admission   admission
-	gate        gate
-	budget      budget
-	redials     redials
-	writers     *writer.Pool
+	cfg       Config
+	handler   Handler
+	instance  uint64
+	trust     trust
+	addresses *adapter.Book
+	endpoint  *endpoint
+	admission admission
+	gate      gate
+	budget    budget
+	redials   redials
+	writers   *writer.Pool
 
 	// opening ends when the peer stops making connections.
 	opening    context.Context
@@ -90,24 +87,21 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 	if cfg, err = cfg.withDefaults(); err != nil {
 		return nil, err
 	}
-	cert := cfg.Certificate
-	if cert == nil {
-		if cert, err = selfSigned(); err != nil {
-			return nil, err
-		}
-	}
-	fingerprint, err := fingerprintOf(cert)
+	own, err := newOwnCertificate(cfg.Certificate)
 	if err != nil {
 		return nil, err
 	}
 	conn, addresses := adapt(pc, cfg.SocketBuffer)
 	p := &Peer{
-		cfg: cfg, handler: h, instance: random(), cert: *cert, fingerprint: fingerprint, addresses: addresses,
+		cfg: cfg, handler: h, instance: random(), addresses: addresses,
 		gate:    gate{listens: listens, maxConns: cfg.MaxConns, maxPerAddr: cfg.MaxConnsPerAddr},
 		writers: writer.NewPool(),
 		closed:  make(chan struct{}),
 	}
-	p.admission = admission{cfg: &p.cfg, running: make(chan struct{}, cfg.MaxHandshakes)}
+	p.trust.own.Store(own)
+	p.trust.rootCAs.Store(cfg.RootCAs)
+	p.trust.clientCAs.Store(cfg.ClientCAs)
+	p.admission = admission{cfg: &p.cfg, trust: &p.trust, running: make(chan struct{}, cfg.MaxHandshakes)}
 	p.budget.limit, p.budget.conns = int64(cfg.MaxBuffered), p.gate.all
 	p.opening, p.endOpening = context.WithCancel(context.Background())
 	p.endpoint = newEndpoint(p, socket.New(conn, cfg.SocketBuffer))
@@ -140,7 +134,7 @@ func (p *Peer) Addr() net.Addr { return p.endpoint.socket.Addr() }
 
 // Fingerprint returns what a dialler puts after "#" to be sure of reaching this
 // peer: the SHA-256 of its public key, in hex.
-func (p *Peer) Fingerprint() string { return hex.EncodeToString(p.fingerprint[:]) }
+func (p *Peer) Fingerprint() string { return hex.EncodeToString(p.trust.own.Load().fingerprint[:]) }
 
 // DialAddr returns "host:port#fingerprint", for [Peer.Dial]. The host is that of
 // [Peer.Addr]: if it is unspecified, as after Listen(":7777"), the address is
