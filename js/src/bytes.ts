@@ -26,6 +26,15 @@ export function fromUtf8(bytes: Uint8Array): string {
   return textDecoder.decode(bytes);
 }
 
+/** Returns text as at most max bytes of UTF-8. If it had to be cut short, it ends in an ellipsis. */
+export function shorten(text: string, max: number): Uint8Array {
+  const bytes = toUtf8(text);
+  if (bytes.length <= max) return bytes;
+  const ellipsis = toUtf8("…");
+  const { written } = textEncoder.encodeInto(text, bytes.subarray(0, max - ellipsis.length));
+  return new Writer().append(bytes.subarray(0, written)).append(ellipsis).bytes();
+}
+
 /** Returns bytes that share no memory with the given ones, even if those are a Node Buffer. */
 export function copyOf(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
   return new Uint8Array(bytes);

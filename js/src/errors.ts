@@ -91,3 +91,9 @@ export class ConnectionError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Returns the cause with which a connection ends, when reading the other end's bytes has thrown this. */
+export function causeOf(error: unknown): ConnectionError {
+  if (error instanceof ConnectionError) return error;
+  return new ConnectionError(CloseCode.Protocol, messageOf(error), { cause: error });
+}

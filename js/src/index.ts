@@ -1,5 +1,12 @@
 export type { Api, Untyped } from "./api.js";
 export type { Integer } from "./bytes.js";
 export type { Caller, CallOptions, Reliability } from "./calls/endpoint.js";
+export type { Carrier } from "./carriers/socket.js";
+export { type ConnectOptions, type Credentials, connect } from "./connect.js";
+export type { Connection, Room } from "./connection.js";
 export { CallError, CloseCode, Code, ConnectionError } from "./errors.js";
+export { type JoinQuery, nextRoom, type RoomInfo, type RoomQuery } from "./rooms.js";
+export type { SecretStore } from "./secrets.js";
+export { type StayOptions, stayConnected } from "./stay.js";
+export type { Target } from "./target.js";
 export { type Fields, type ID, Ref, type Value } from "./values/value.js";

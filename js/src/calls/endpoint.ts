@@ -1,5 +1,5 @@
 import type { CallError, ConnectionError } from "../errors.js";
-import type { ID, Objects } from "../values/value.js";
+import type { ID, Objects, Value } from "../values/value.js";
 
 /** How a call travels. docs/calls.md explains each. */
 export type Reliability = "reliableOrdered" | "reliable" | "reliableSequenced" | "unreliable" | "unreliableSequenced";
@@ -34,7 +34,7 @@ export interface Caller {
  * Is given one MessagePack array that has not been checked, and may keep it. It returns the result, or a promise of
  * it. While the promise of a one-way call is pending, the later calls on its channel wait.
  */
-export type RawHandler = (args: Uint8Array, caller: Caller) => unknown;
+export type RawHandler = (args: Uint8Array, caller: Caller, stream?: AsyncIterable<Value>) => unknown;
 
 /** What replication and motion need of a connection: calls whose values they decode themselves. */
 export interface Endpoint {

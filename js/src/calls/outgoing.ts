@@ -1,0 +1,112 @@
+import type { Integer, Reader } from "../bytes.js";
+import { longestWait } from "../condition.js";
+import { CallError, Code, type ConnectionError } from "../errors.js";
+import { channelCount, Kind } from "../frames/frame.js";
+import { checkID } from "../values/encode.js";
+import { type ID, Ref } from "../values/value.js";
+import type { CallOptions } from "./endpoint.js";
+import type { Line } from "./line.js";
+import { type Answer, type Call, encodeCall, Streams } from "./messages.js";
+import { SentNames } from "./names.js";
+import { Request } from "./request.js";
+import { isStream } from "./stream-writer.js";
+
+const defaultTimeout = 30_000;
+/** With this much waiting on its channel, a reliable call is refused. */
+const maxQueued = 8 << 20;
+
+/** The calls that this end makes. */
+export class Outgoing {
+  readonly names = new SentNames();
+  readonly #line: Line;
+  readonly #requests = new Map<Integer, Request>();
+  #lastID = 0;
+
+  constructor(line: Line) {
+    this.#line = line;
+  }
+
+  send(name: string, args: readonly unknown[], options: CallOptions, signal: boolean): void {
+    const { reliability = "reliableOrdered" } = options;
+    const kind: Kind | undefined = Object.hasOwn(Kind, reliability) ? Kind[reliability] : undefined;
+    if (kind === undefined || kind >= Kind.control) throw new RangeError(`${reliability} is not a reliability`);
+    if (args.some(isStream)) throw new TypeError("a one-way call cannot have a stream: use invoke or stream");
+    this.#transmit(name, args, kind, options, { signal });
+  }
+
+  request(name: string, args: readonly unknown[], options: CallOptions, resultIsStream: boolean): Request {
+    const { signal } = options;
+    signal?.throwIfAborted();
+    const [source, ...others] = args.filter(isStream);
+    if (others.length > 0) throw new TypeError("only one argument can be a stream");
+    let streams = (resultIsStream ? Streams.result : 0) | (source ? Streams.argument : 0);
+    if (streams !== 0 && options.timeout === undefined) streams |= Streams.openEnded;
+    const timeout = Math.min(Math.ceil(options.timeout ?? defaultTimeout), longestWait);
+    if (!(timeout > 0)) throw new CallError(Code.DeadlineExceeded, `the timeout is ${timeout}`, { function: name });
+
+    const id = ++this.#lastID;
+    const nested = signal !== undefined && this.#line.handlerSignals.has(signal);
+    const values = args.filter((arg) => !isStream(arg));
+    this.#transmit(name, values, nested ? Kind.control : Kind.reliableOrdered, options, {
+      request: { id, timeout, streams },
+    });
+    const forget = () => this.#requests.delete(id);
+    const request = new Request(this.#line, { id, name, timeout, streams, signal, source, forget });
+    this.#requests.set(id, request);
+    return request;
+  }
+
+  receiveAnswer({ id, outcome }: Answer): void {
+    this.#requests.get(id)?.settle(outcome);
+  }
+
+  receiveStream(kind: number, fields: Reader): void {
+    this.#requests.get(fields.varint64())?.receiveStream(kind, fields);
+  }
+
+  end(cause: ConnectionError): void {
+    for (const request of this.#requests.values()) request.settle(cause);
+  }
+
+  #transmit(
+    name: string,
+    args: readonly unknown[],
+    kind: Kind,
+    options: CallOptions,
+    form: Pick<Call, "request" | "signal">,
+  ): void {
+    const { pipe } = this.#line;
+    if (pipe.cause) throw pipe.cause;
+    const channel = kind === Kind.control ? 0 : checkChannel(options.channel ?? 0);
+    if (pipe.sender.queued(kind, channel) > maxQueued) {
+      throw new CallError(Code.Busy, "the send queue is full", { function: name });
+    }
+    const message = encodeCall({
+      ...form,
+      ...this.names.fields(name, kind, channel),
+      object: this.#idOf(options.object, name),
+      headers: new Map(Object.entries(options.headers ?? {})),
+      args: this.#line.encode(args),
+    });
+    if (message.length > pipe.maxMessageSize) {
+      throw new RangeError(`the call of ${name} has ${message.length} bytes; the limit is ${pipe.maxMessageSize}`);
+    }
+    pipe.send(kind, channel, message);
+    this.names.sent(name, kind, channel);
+  }
+
+  #idOf(object: CallOptions["object"], name: string): ID | undefined {
+    if (object === undefined) return undefined;
+    if (typeof object !== "object") return checkID(object);
+    const id = object instanceof Ref ? object.id : object && this.#line.objects?.idOf(object);
+    if (id === undefined || id === null) {
+      throw new CallError(Code.ObjectDoesNotExist, "the object is not networked, or has gone", { function: name });
+    }
+    return checkID(id);
+  }
+}
+
+function checkChannel(channel: number): number {
+  if (Number.isInteger(channel) && channel >= 0 && channel < channelCount) return channel;
+  throw new RangeError(`the channel is ${channel}; want 0 to ${channelCount - 1}`);
+}

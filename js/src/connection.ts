@@ -1,0 +1,132 @@
+import type { Api, Untyped } from "./api.js";
+import { MalformedError, noBytes } from "./bytes.js";
+import type { Caller, Endpoint } from "./calls/endpoint.js";
+import { Session } from "./calls/session.js";
+import type { Carrier } from "./carriers/socket.js";
+import { type CallError, CloseCode, ConnectionError, causeOf } from "./errors.js";
+import type { Pipe } from "./link/pipe.js";
+import type { Trunk } from "./link/trunk.js";
+import { enter, type JoinQuery, parseListing, type RoomInfo, type RoomQuery, readList, Verb } from "./rooms.js";
+import { type SecretStore, seatToken } from "./secrets.js";
+import { Target } from "./target.js";
+
+/** @internal What a dialled connection shares with its rooms. */
+export interface Dialled {
+  readonly trunk: Trunk;
+  readonly address: string;
+  readonly carrier: Carrier;
+  /** Names the server in the same way, whichever of its addresses answered. */
+  readonly server: string;
+  readonly storage: SecretStore;
+}
+
+/** A connection to a server, or to one of its rooms. */
+export class Connection<A extends Api = Untyped> extends Target<A> {
+  /** Resolves to the cause when the connection ends. It never rejects. */
+  readonly closed: Promise<ConnectionError>;
+  /** @internal */
+  readonly endpoint: Endpoint;
+  /** @internal */
+  readonly dialled: Dialled;
+  readonly #session: Session;
+
+  /** @internal */
+  constructor(dialled: Dialled, pipe: Pipe, remote: string) {
+    const session = new Session(pipe, remote, dialled.trunk.link);
+    super(session, {});
+    this.#session = session;
+    this.endpoint = session;
+    this.dialled = dialled;
+    this.closed = new Promise((resolve) => session.onClose(resolve));
+    // The code that awaits the connection runs first, and registers its functions.
+    setTimeout(() => pipe.start(session));
+  }
+
+  /** The address that answered. */
+  get address(): string {
+    return this.dialled.address;
+  }
+
+  get carrier(): Carrier {
+    return this.dialled.carrier;
+  }
+
+  /** The smoothed round trip, in milliseconds. */
+  get roundTrip(): number {
+    return this.#session.roundTrip;
+  }
+
+  /** The milliseconds since anything came. A server sends at least once a second, and at 10 s the connection is lost. */
+  get silence(): number {
+    return this.dialled.trunk.link.silence;
+  }
+
+  /** Why the connection ended, or undefined while it is open. */
+  get closeCause(): ConnectionError | undefined {
+    return this.#session.closeCause;
+  }
+
+  /**
+   * Lets the server call a function, and returns one that unregisters it. Register before the next `await`, and no
+   * call is missed. The parameters' types are the handler's own claim, which nothing checks.
+   */
+  register<Args extends unknown[]>(name: string, handler: (this: Caller, ...args: Args) => unknown): () => void {
+    return this.#session.handle(name, (bytes, caller, stream) => {
+      const values = this.#session.line.decode(bytes);
+      if (!Array.isArray(values) || values.length > maxArguments) throw new MalformedError("not an array of arguments");
+      return handler.apply(caller, (stream ? [...values, stream] : values) as Args);
+    });
+  }
+
+  /** Hears that a one-way call failed at the server. With no listener, that goes to the console. */
+  onError(listener: (error: CallError) => void): () => void {
+    return this.#session.failures.add(listener);
+  }
+
+  /** Ends the connection, or leaves the room. It resolves once what was queued has arrived, or after a few seconds. */
+  close(reason = ""): Promise<void> {
+    return this.#session.line.pipe.close(new ConnectionError(CloseCode.Closed, reason));
+  }
+
+  /** Joins the room in which a seat is kept for this client, or else the fullest that matches and has a free one. */
+  join<Inside extends Api = Untyped>(query: JoinQuery): Promise<Room<Inside>> {
+    return this.#enter(query.create ? Verb.joinOrCreate : Verb.join, query);
+  }
+
+  /** Creates a room, and joins it. */
+  createRoom<Inside extends Api = Untyped>(query: Omit<RoomQuery, "id"> & { kind: string }): Promise<Room<Inside>> {
+    return this.#enter(Verb.create, query);
+  }
+
+  /** Lists the public rooms that match. */
+  async rooms(query: RoomQuery = {}): Promise<RoomInfo[]> {
+    const [pipe] = await enter(this.dialled.trunk, Verb.list, query, noBytes);
+    return readList(pipe, query.signal);
+  }
+
+  async #enter<Inside extends Api>(verb: number, query: RoomQuery): Promise<Room<Inside>> {
+    const { trunk, storage, server } = this.dialled;
+    const [pipe, reply] = await enter(trunk, verb, query, seatToken(storage, server));
+    try {
+      return new Room(this.dialled, pipe, parseListing(reply));
+    } catch (error) {
+      pipe.abort(causeOf(error));
+      throw causeOf(error);
+    }
+  }
+}
+
+/** An engine's stack holds only so many. */
+const maxArguments = 10_000;
+
+/** A connection to a room. It travels inside the dialled connection, and ends when that does. */
+export class Room<A extends Api = Untyped> extends Connection<A> {
+  /** The room as it was at the join. */
+  readonly info: RoomInfo;
+
+  /** @internal */
+  constructor(dialled: Dialled, pipe: Pipe, info: RoomInfo) {
+    super(dialled, pipe, `${dialled.server} room ${info.id}`);
+    this.info = info;
+  }
+}
