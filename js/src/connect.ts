@@ -56,7 +56,8 @@ export async function connect<A extends Api = Untyped>(
     } catch (thrown) {
       options.signal?.throwIfAborted();
       // A browser throws an error of its own for an address that the page may not dial.
-      const error = thrown instanceof ConnectionError ? thrown : new ConnectionError(CloseCode.Unsupported, messageOf(thrown));
+      const error =
+        thrown instanceof ConnectionError ? thrown : new ConnectionError(CloseCode.Unsupported, messageOf(thrown));
       if (isFinal(error)) throw error;
       failures.push({ address, error });
     }

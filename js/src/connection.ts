@@ -83,6 +83,11 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
     return this.#session.failures.add(listener);
   }
 
+  /** Hears that the server has begun to shut down. It finishes the requests that are running, and refuses new ones. */
+  onGoingAway(listener: () => void): () => void {
+    return this.#session.goingAway.add(listener);
+  }
+
   /** Ends the connection, or leaves the room. It resolves once what was queued has arrived, or after a few seconds. */
   close(reason = ""): Promise<void> {
     return this.#session.line.pipe.close(new ConnectionError(CloseCode.Closed, reason));

@@ -1,3 +1,5 @@
+import type { Value } from "./values/value.js";
+
 /** Why a call failed. docs/calls.md explains each. An application's own codes start at `FirstApplication`. */
 export const Code = {
   NetworkIDManagerUnavailable: 0,
@@ -54,6 +56,13 @@ function printable(text: string): string {
   return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 }
 
+/** A value that comes with an error, for programs to read. */
+export interface Detail {
+  /** The name of its Go type, without the package. */
+  readonly type: string;
+  readonly value: Value;
+}
+
 /** A call that the other end refused, or that failed there. A handler throws one to choose the caller's code. */
 export class CallError extends Error {
   override readonly name = "CallError";
@@ -63,13 +72,18 @@ export class CallError extends Error {
   readonly text: string;
   /** The name that was called. */
   readonly function: string;
+  readonly details: readonly Detail[];
+  /** True only if the handler certainly never started, so that it is safe to try again. */
+  readonly notRun: boolean;
 
-  constructor(code: number, text = "", options: { function?: string } = {}) {
+  constructor(code: number, text = "", options: Partial<Pick<CallError, "function" | "details" | "notRun">> = {}) {
     const what = code >= Code.FirstApplication ? `application error ${code}` : nameOf(Code, code);
     super(printable([options.function && `call ${options.function}`, what, text].filter(Boolean).join(": ")));
     this.code = code;
     this.text = text;
     this.function = options.function ?? "";
+    this.details = options.details ?? [];
+    this.notRun = options.notRun ?? false;
   }
 }
 

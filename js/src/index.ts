@@ -4,7 +4,7 @@ export type { Caller, CallOptions, Reliability } from "./calls/endpoint.js";
 export type { Carrier } from "./carriers/socket.js";
 export { type ConnectOptions, type Credentials, connect } from "./connect.js";
 export type { Connection, Room } from "./connection.js";
-export { CallError, CloseCode, Code, ConnectionError } from "./errors.js";
+export { CallError, CloseCode, Code, ConnectionError, type Detail } from "./errors.js";
 export { type JoinQuery, nextRoom, type RoomInfo, type RoomQuery } from "./rooms.js";
 export type { SecretStore } from "./secrets.js";
 export { type StayOptions, stayConnected } from "./stay.js";

@@ -47,7 +47,12 @@ export function nextRoom(cause: ConnectionError): JoinQuery | undefined {
 }
 
 /** Opens a share, and returns it with the host's reply. */
-export async function enter(trunk: Trunk, verb: number, query: RoomQuery, token: Uint8Array): Promise<[Pipe, Uint8Array]> {
+export async function enter(
+  trunk: Trunk,
+  verb: number,
+  query: RoomQuery,
+  token: Uint8Array,
+): Promise<[Pipe, Uint8Array]> {
   const request = encodeRequest(verb, query, token);
   // A request that overtook the goodbye to a room could find that seat still taken.
   await abortable(trunk.sharesClosed(), query.signal);
@@ -89,7 +94,11 @@ async function awaitHost<T>(pipe: Pipe, answer: Promise<T>, signal: AbortSignal 
   }
 }
 
-export function encodeRequest(verb: number, { id = "", kind = "", labels = {} }: RoomQuery, token: Uint8Array): Uint8Array {
+export function encodeRequest(
+  verb: number,
+  { id = "", kind = "", labels = {} }: RoomQuery,
+  token: Uint8Array,
+): Uint8Array {
   if (verb !== Verb.list && !id && !kind) throw new TypeError("the query needs an id or a kind");
   if (Math.max(toUtf8(id).length, toUtf8(kind).length) > maxName) {
     throw new RangeError(`a room's id or kind has at most ${maxName} bytes`);

@@ -13,6 +13,8 @@ export interface CallOptions {
   object?: object | ID;
   /** At most 4 KiB in all. */
   headers?: Readonly<Record<string, string>>;
+  /** Is given the headers of the answer to a request or a stream, just before that settles or ends. */
+  onHeaders?: (headers: ReadonlyMap<string, string>) => void;
   /** Cancels a request or a stream. A handler that calls out should pass its own, `this.signal`. */
   signal?: AbortSignal;
   /** The deadline of a request or a stream, in milliseconds from its start. A request's default is 30,000. */

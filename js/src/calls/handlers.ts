@@ -32,7 +32,8 @@ export function failureOf(error: unknown): CallError {
   if (error instanceof CallError) {
     const isValid = Number.isInteger(error.code) && error.code >= 0 && error.code <= 0xffff;
     // Most codes of a call that the handler made are not true of the call that it serves.
-    const passes = error.code === Code.Busy || error.code === Code.DeadlineExceeded || error.code >= Code.FirstApplication;
+    const passes =
+      error.code === Code.Busy || error.code === Code.DeadlineExceeded || error.code >= Code.FirstApplication;
     return isValid && (passes || error.function === "") ? error : new CallError(Code.HandlerFailed, error.message);
   }
   reportException(error);

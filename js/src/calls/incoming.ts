@@ -2,10 +2,11 @@ import { type Integer, MalformedError, type Reader } from "../bytes.js";
 import { CallError, Code, type ConnectionError } from "../errors.js";
 import { Kind, type Message } from "../frames/frame.js";
 import { Queue } from "../queue.js";
+import { encodeFailure } from "./answers.js";
 import type { RawHandler } from "./endpoint.js";
 import { failureOf, Handlers } from "./handlers.js";
 import type { Line } from "./line.js";
-import { type Call, Control, control, encodeFailure, parseCall } from "./messages.js";
+import { type Call, Control, control, parseCall } from "./messages.js";
 import { ReceivedNames } from "./names.js";
 import { Served } from "./served.js";
 
@@ -124,8 +125,9 @@ export class Incoming {
     return undefined;
   }
 
+  /** Answers a one-way call that has failed, or a request that has not started. */
   #refuse({ request }: Call, name: string, error: CallError): void {
     if (!request && this.#line.queuedControl > maxQueuedForFailures) return;
-    this.#line.sendControl(encodeFailure(request?.id ?? 0, name, error));
+    this.#line.sendControl(encodeFailure(request?.id ?? 0, name, error, request !== undefined, this.#line.objects));
   }
 }

@@ -1,6 +1,5 @@
 // The messages of docs/wire-calls.md.
-import { fromUtf8, type Integer, MalformedError, Reader, shorten, Writer } from "../bytes.js";
-import { CallError } from "../errors.js";
+import { fromUtf8, type Integer, MalformedError, Reader, Writer } from "../bytes.js";
 import type { ID } from "../values/value.js";
 
 const Flag = {
@@ -23,6 +22,9 @@ export const Control = {
   reply: 74,
   cancel: 75,
   bound: 76,
+  fullFailure: 77,
+  fullReply: 78,
+  goingAway: 79,
   begin: 80,
   resultData: 81,
   resultEnd: 82,
@@ -34,9 +36,10 @@ export const Control = {
 
 export const maxName = 255;
 export const maxText = 800;
-const maxHeaders = 4096;
+/** The bytes in a list of headers, or of details. */
+export const maxPairs = 4096;
 const maxU32 = 2 ** 32 - 1;
-const noHeaders: ReadonlyMap<string, string> = new Map();
+export const noHeaders: ReadonlyMap<string, string> = new Map();
 
 export interface Call {
   readonly index: number;
@@ -60,7 +63,7 @@ export function parseCall(message: Uint8Array): Call {
   const asked = flags & Flag.request ? { id: reader.varint64(), timeout: reader.varint(maxU32) } : undefined;
   const object = flags & Flag.method ? reader.varint64() : undefined;
   if (flags & Flag.timed) reader.u64();
-  const headers = flags & Flag.headed ? parseHeaders(reader.prefixed(maxHeaders)) : noHeaders;
+  const headers = flags & Flag.headed ? readHeaders(reader) : noHeaders;
   const streams = flags & Flag.streaming ? parseStreams(reader.u8()) : 0;
   const signal = (flags & Flag.signal) !== 0;
   if (name?.length === 0 || asked?.id === 0) throw new MalformedError("a call has an empty name, or the request ID 0");
@@ -74,15 +77,20 @@ function parseStreams(bits: number): number {
   return bits;
 }
 
-function parseHeaders(bytes: Uint8Array): Map<string, string> {
-  const headers = new Map<string, string>();
-  const reader = new Reader(bytes);
+/** Reads headers or details. A pair that is cut short is ignored. */
+export function readPairs(reader: Reader): [string, Uint8Array][] {
+  const list = new Reader(reader.prefixed(maxPairs));
+  const pairs: [string, Uint8Array][] = [];
   try {
-    while (reader.remaining > 0) headers.set(reader.text(), reader.text());
-  } catch {
-    // A pair that is cut short is ignored.
+    while (list.remaining > 0) pairs.push([list.text(), list.prefixed()]);
+  } catch (error) {
+    if (!(error instanceof MalformedError)) throw error;
   }
-  return headers;
+  return pairs;
+}
+
+export function readHeaders(reader: Reader): Map<string, string> {
+  return new Map(readPairs(reader).map(([key, value]) => [key, fromUtf8(value)]));
 }
 
 export function encodeCall({ index, name, request, object, headers, signal, args }: Call): Uint8Array {
@@ -106,8 +114,8 @@ export function encodeCall({ index, name, request, object, headers, signal, args
 function encodeHeaders(headers: ReadonlyMap<string, string>): Uint8Array {
   const writer = new Writer();
   for (const [key, value] of headers) writer.text(key).text(value);
-  if (writer.length > maxHeaders) {
-    throw new RangeError(`the headers take ${writer.length} bytes; the limit is ${maxHeaders}`);
+  if (writer.length > maxPairs) {
+    throw new RangeError(`the headers take ${writer.length} bytes; the limit is ${maxPairs}`);
   }
   return writer.bytes();
 }
@@ -115,26 +123,4 @@ function encodeHeaders(headers: ReadonlyMap<string, string>): Uint8Array {
 /** Starts a control message whose first field is a request's ID or a name's index. */
 export function control(kind: number, id: Integer): Writer {
   return new Writer().u8(kind).varint(id);
-}
-
-/** The ID is 0 for a one-way call. */
-export function encodeFailure(id: Integer, name: string, { code, text }: CallError): Writer {
-  return control(Control.failure, code).prefixed(shorten(name, maxName)).varint(id).append(shorten(text, maxText));
-}
-
-/** How a request ended: with a result's MessagePack, or with an error. */
-export interface Answer {
-  readonly id: Integer;
-  readonly outcome: Uint8Array | CallError;
-}
-
-/** Reads what follows the first byte of a Reply or a Failure. */
-export function parseAnswer(kind: number, reader: Reader): Answer {
-  if (kind === Control.reply) return { id: reader.varint64(), outcome: reader.rest() };
-  if (kind !== Control.failure) throw new MalformedError("a stream ends with neither a Reply nor a Failure");
-  const code = reader.varint(0xffff);
-  const name = reader.text(maxName);
-  const id = reader.varint64();
-  if (reader.remaining > maxText) throw new MalformedError("a failure's text is too long");
-  return { id, outcome: new CallError(code, fromUtf8(reader.rest()), { function: name }) };
 }

@@ -4,9 +4,10 @@ import { CallError, Code, type ConnectionError } from "../errors.js";
 import { channelCount, Kind } from "../frames/frame.js";
 import { checkID } from "../values/encode.js";
 import { type ID, Ref } from "../values/value.js";
+import type { Answer } from "./answers.js";
 import type { CallOptions } from "./endpoint.js";
 import type { Line } from "./line.js";
-import { type Answer, type Call, encodeCall, Streams } from "./messages.js";
+import { type Call, encodeCall, Streams } from "./messages.js";
 import { SentNames } from "./names.js";
 import { Request } from "./request.js";
 import { isStream } from "./stream-writer.js";
@@ -35,7 +36,7 @@ export class Outgoing {
   }
 
   request(name: string, args: readonly unknown[], options: CallOptions, resultIsStream: boolean): Request {
-    const { signal } = options;
+    const { signal, onHeaders } = options;
     signal?.throwIfAborted();
     const [source, ...others] = args.filter(isStream);
     if (others.length > 0) throw new TypeError("only one argument can be a stream");
@@ -51,13 +52,13 @@ export class Outgoing {
       request: { id, timeout, streams },
     });
     const forget = () => this.#requests.delete(id);
-    const request = new Request(this.#line, { id, name, timeout, streams, signal, source, forget });
+    const request = new Request(this.#line, { id, name, timeout, streams, signal, onHeaders, source, forget });
     this.#requests.set(id, request);
     return request;
   }
 
-  receiveAnswer({ id, outcome }: Answer): void {
-    this.#requests.get(id)?.settle(outcome);
+  receiveAnswer(answer: Answer): void {
+    this.#requests.get(answer.id)?.receiveAnswer(answer);
   }
 
   receiveStream(kind: number, fields: Reader): void {
@@ -79,7 +80,7 @@ export class Outgoing {
     if (pipe.cause) throw pipe.cause;
     const channel = kind === Kind.control ? 0 : checkChannel(options.channel ?? 0);
     if (pipe.sender.queued(kind, channel) > maxQueued) {
-      throw new CallError(Code.Busy, "the send queue is full", { function: name });
+      throw new CallError(Code.Busy, "the send queue is full", { function: name, notRun: true });
     }
     const message = encodeCall({
       ...form,

@@ -1,8 +1,11 @@
 import { MalformedError, type Reader, shorten } from "../bytes.js";
 import { CallError, Code, messageOf } from "../errors.js";
+import { reportException } from "../events.js";
 import type { Value } from "../values/value.js";
+import { type Answer, parseAnswer } from "./answers.js";
+import type { CallOptions } from "./endpoint.js";
 import type { Line } from "./line.js";
-import { Control, control, maxText, parseAnswer, Streams } from "./messages.js";
+import { Control, control, maxText, Streams } from "./messages.js";
 import { StreamReader } from "./stream-reader.js";
 import { StreamWriter } from "./stream-writer.js";
 
@@ -12,6 +15,7 @@ export interface RequestPlan {
   readonly timeout: number;
   readonly streams: number;
   readonly signal: AbortSignal | undefined;
+  readonly onHeaders: CallOptions["onHeaders"];
   /** The stream among the arguments. */
   readonly source: AsyncIterable<unknown> | undefined;
   /** Is called once, when the request needs no more messages. */
@@ -56,7 +60,12 @@ export class Request {
     }
   }
 
-  /** Takes a Reply, a Failure, or the end of the connection. */
+  receiveAnswer({ headers, outcome }: Answer): void {
+    this.#showHeaders(headers);
+    this.settle(outcome);
+  }
+
+  /** Takes a result, or what says that none will come. */
   settle(outcome: Uint8Array | Error): void {
     if (outcome instanceof Error) this.#fail(outcome, false);
     else if (this.#reader) this.#fail(new CallError(Code.BadResult, "the result is not a stream"), true);
@@ -74,11 +83,20 @@ export class Request {
 
   #receiveEnd(reader: StreamReader, fields: Reader): void {
     const length = fields.varint();
-    const { id, outcome } = parseAnswer(fields.u8(), fields);
+    const { id, headers, outcome } = parseAnswer(fields.u8(), fields, this.#line.objects);
     if (id !== this.#plan.id) throw new MalformedError("a stream ends with the answer to another request");
     reader.receiveEnd(length, outcome instanceof Error ? outcome : undefined);
     this.#answered = true;
     this.#writer?.stop();
+    this.#showHeaders(headers);
+  }
+
+  #showHeaders(headers: ReadonlyMap<string, string>): void {
+    try {
+      this.#plan.onHeaders?.(headers);
+    } catch (error) {
+      reportException(error);
+    }
   }
 
   #begin(): void {

@@ -1,10 +1,11 @@
 import { fromUtf8, type Integer, noBytes, type Reader, type Writer } from "../bytes.js";
 import { longestWait } from "../condition.js";
 import { CallError, Code, messageOf } from "../errors.js";
+import { encodeFailure } from "./answers.js";
 import type { Caller, RawHandler } from "./endpoint.js";
 import { failureOf } from "./handlers.js";
 import type { Line } from "./line.js";
-import { type Call, Control, control, encodeFailure, Streams } from "./messages.js";
+import { type Call, Control, control, Streams } from "./messages.js";
 import { StreamReader } from "./stream-reader.js";
 import { isStream, StreamWriter } from "./stream-writer.js";
 
@@ -24,7 +25,8 @@ export class Served {
     this.#streams = streams;
     if (streams & Streams.argument) this.#reader = new StreamReader(line, id, "argument");
     if (streams & Streams.result) this.#writer = new StreamWriter(line, id, Control.resultData);
-    if (!(streams & Streams.openEnded)) this.#timer = setTimeout(() => this.cancel(true), Math.min(timeLeft, longestWait));
+    if (!(streams & Streams.openEnded))
+      this.#timer = setTimeout(() => this.cancel(true), Math.min(timeLeft, longestWait));
     line.handlerSignals.add(this.#controller.signal);
   }
 
@@ -36,7 +38,8 @@ export class Served {
     try {
       answer = await this.#reply(await handler(args, { ...about, signal }, this.#reader?.items()));
     } catch (error) {
-      answer = encodeFailure(this.#id, about.function, failureOf(signal.aborted ? signal.reason : error));
+      const failure = failureOf(signal.aborted ? signal.reason : error);
+      answer = encodeFailure(this.#id, about.function, failure, false, this.#line.objects);
     }
     if (this.#writer) answer = control(Control.resultEnd, this.#id).varint(this.#writer.length).append(answer.bytes());
     this.#line.sendControl(answer);
@@ -82,7 +85,8 @@ export class Served {
     } catch (error) {
       throw new CallError(Code.BadResult, messageOf(error));
     }
-    if (bytes.length > limit) throw new CallError(Code.BadResult, `it has ${bytes.length} bytes; the limit is ${limit}`);
+    if (bytes.length > limit)
+      throw new CallError(Code.BadResult, `it has ${bytes.length} bytes; the limit is ${limit}`);
     return bytes;
   }
 }

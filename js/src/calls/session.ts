@@ -4,10 +4,11 @@ import { Listeners, reportException } from "../events.js";
 import { Kind, type Message, maxMessageSize } from "../frames/frame.js";
 import type { Pipe, PipeUser } from "../link/pipe.js";
 import type { Objects } from "../values/value.js";
+import { type Answer, parseAnswer } from "./answers.js";
 import type { CallOptions, Endpoint, RawHandler } from "./endpoint.js";
 import { Incoming } from "./incoming.js";
 import { Line } from "./line.js";
-import { type Answer, Control, isCall, parseAnswer } from "./messages.js";
+import { Control, isCall } from "./messages.js";
 import { Outgoing } from "./outgoing.js";
 
 /** The calls of one connection, in both directions. */
@@ -18,6 +19,7 @@ export class Session implements Endpoint, PipeUser {
   readonly outgoing: Outgoing;
   /** Hear the failures of the application's one-way calls. */
   readonly failures = new Listeners<[CallError]>();
+  readonly goingAway = new Listeners<[]>();
   readonly #path: { readonly roundTrip: number };
   readonly #incoming: Incoming;
   readonly #interceptors = new Set<(error: CallError) => boolean>();
@@ -93,7 +95,12 @@ export class Session implements Endpoint, PipeUser {
     switch (kind) {
       case Control.reply:
       case Control.failure:
-        this.#receiveAnswer(parseAnswer(kind, fields));
+      case Control.fullReply:
+      case Control.fullFailure:
+        this.#receiveAnswer(parseAnswer(kind, fields, this.objects));
+        break;
+      case Control.goingAway:
+        this.goingAway.emit();
         break;
       case Control.bound:
         this.outgoing.names.bound(fields.varint());

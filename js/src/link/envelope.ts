@@ -46,7 +46,12 @@ export function parseEnvelope(bytes: Uint8Array): Envelope {
 }
 
 function parseAck(reader: Reader): Ack {
-  return { highest: reader.varint(), mask: reader.u32(), delay: reader.varint(maxAckDelay), confirmed: reader.varint() };
+  return {
+    highest: reader.varint(),
+    mask: reader.u32(),
+    delay: reader.varint(maxAckDelay),
+    confirmed: reader.varint(),
+  };
 }
 
 export function encodeEnvelope({ kind, ask, number, index, ack, clock, payload }: Envelope): Uint8Array<ArrayBuffer> {

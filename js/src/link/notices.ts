@@ -48,4 +48,3 @@ export function encodeGoodbye({ code, reason }: ConnectionError): Uint8Array {
 export function parseGoodbye(reader: Reader): ConnectionError {
   return new ConnectionError(reader.u8(), reader.text());
 }
-
