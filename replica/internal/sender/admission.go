@@ -90,13 +90,16 @@ func (a *admission) onHello(caller *rpc3.Caller, hello protocol.Hello) {
 		return
 	}
 	app := application{Hello: hello, version: protocol.V2}
+	if hello.Learns {
+		app.Types, app.Optional = a.hub.world.Types.Schemas(), false
+	}
 	if !hello.Observer {
 		var err error
-		if app.edition, err = a.editionOf(shape.Shared, hello.Types); err != nil {
+		if app.edition, err = a.editionOf(shape.Shared, app.Types); err != nil {
 			f.refuse(err)
 			return
 		}
-		if !a.checkTable(&app) {
+		if !hello.Learns && !a.checkTable(&app) {
 			a.refuseTable(f, &app)
 			return
 		}
@@ -191,7 +194,7 @@ func (a *admission) welcome(f *feed, app *application) {
 	}
 	// What was held is in the server's own form, and for a client that has the load table.
 	var calls []Call
-	if app.Observer || app.edition.Partial {
+	if app.Observer || app.Learns || app.edition.Partial {
 		calls = f.stream.lobby.calls()
 		f.forget()
 	}
@@ -200,6 +203,7 @@ func (a *admission) welcome(f *feed, app *application) {
 	}
 	f.state, f.version, f.observer, f.joined = welcomed, app.version, app.Observer, !app.Observer
 	f.client.Edition, f.verified = app.edition, app.verified
+	f.unloaded = app.Observer || app.Learns
 	a.door.welcomed = append(a.door.welcomed, f)
 	f.stream.open(a.welcomeArgs(f, app))
 	Courier{h}.redeliver(f, calls)
@@ -227,6 +231,9 @@ func (a *admission) welcomeArgs(f *feed, app *application) []any {
 	}
 	terms := f.terms()
 	terms.Fewer = fewer
+	if app.Learns {
+		types, terms.Guide = a.hub.world.Game.Guide()
+	}
 	if f.place != nil {
 		terms.Token = f.place.token
 	}

@@ -28,6 +28,7 @@ type feed struct {
 	state    feedState
 	version  protocol.Version // 1 until the client says otherwise
 	observer bool
+	unloaded bool // it has loaded nothing, so it is sent load-time nodes as run-time ones
 	isBusy   bool // it is in hub.busy
 
 	views   interest.Views // what it has
@@ -84,7 +85,7 @@ func (f *feed) close(kind error, reason string) {
 func (f *feed) form(o *model.Object) *schema.Type { return f.client.Edition.Form(o.Type) }
 
 // preloaded reports whether the client made n itself.
-func (f *feed) preloaded(n *model.Node) bool { return n.Load != nil && !f.observer }
+func (f *feed) preloaded(n *model.Node) bool { return n.Load != nil && !f.unloaded }
 
 // Wanted implements [interest.Listener].
 func (f *feed) Wanted(n *model.Node) { f.backlog.await(n) }
