@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/internal/packet"
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer/internal/handshake"
 	"github.com/farcall/farcall/peer/internal/native"
 )
@@ -21,8 +23,9 @@ type DialOption func(*dialOptions)
 
 type dialOptions struct {
 	credentials, serverName string
-	// A pointer, as a DialOption exposes this struct, and it was released comparable.
+	// These are pointers, as a DialOption exposes this struct, and it was released comparable.
 	fetchCredentials *func(context.Context) (string, error)
+	via              *transport.DialFunc
 }
 
 // Credentials gives the listener's [Config.Admit] a password or token of up to
@@ -61,12 +64,20 @@ func (p *Peer) Dial(ctx context.Context, addr string, opts ...DialOption) (*Conn
 
 func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn, error) {
 	d := dialler{peer: p}
-	var err error
-	if d.address, err = p.parseAddress(addr); err != nil {
-		return nil, err
-	}
 	for _, opt := range opts {
 		opt(&d.dialOptions)
+	}
+	var err error
+	isURL := strings.Contains(addr, "://")
+	native := d.via == nil || !isURL
+	if native {
+		d.address, err = p.parseAddress(addr)
+	}
+	if err != nil && isURL {
+		return nil, fmt.Errorf("%w; a URL needs web.Dial or the option web.Via", err)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if fetch := d.fetchCredentials; fetch != nil && *fetch != nil {
 		if d.credentials, err = (*fetch)(ctx); err != nil {
@@ -76,8 +87,15 @@ func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn,
 	if err := checkCredentials(d.credentials); err != nil {
 		return nil, err
 	}
+	if native {
+		return d.dial(ctx)
+	}
+	return p.dialVia(ctx, *d.via, addr, d.credentials)
+}
 
-	attempt, cancel := p.whileOpening(ctx, p.cfg.HandshakeTimeout)
+// dial makes attempts until one has an outcome.
+func (d *dialler) dial(ctx context.Context) (_ *Conn, err error) {
+	attempt, cancel := d.peer.whileOpening(ctx, d.peer.cfg.HandshakeTimeout)
 	defer cancel()
 	if d.candidates, err = d.resolve(attempt); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)

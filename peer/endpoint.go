@@ -3,6 +3,7 @@ package peer
 import (
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
@@ -26,6 +27,7 @@ type endpoint struct {
 	tokens   *handshake.Tokens
 	resets   *rate.Limiter
 	served   chan struct{} // closed when the socket's reader has returned
+	guest    atomic.Pointer[func(data []byte, from netip.AddrPort) (taken bool)]
 
 	mu      sync.RWMutex
 	waiters map[uint64]func(*handshake.Packet, netip.AddrPort) // by our nonce
@@ -55,10 +57,14 @@ func (e *endpoint) serve() {
 }
 
 func (e *endpoint) receive(data []byte, from netip.AddrPort) {
+	id, sealed := seal.ConnID(data)
+	if guest := e.guest.Load(); !sealed && guest != nil && (*guest)(data, from) {
+		return
+	}
 	if len(data) > packet.MaxSize { // the limits on queued packets count on this
 		return
 	}
-	if id, sealed := seal.ConnID(data); sealed {
+	if sealed {
 		known := e.router.Route(id, data, from)
 		if !known && e.peer.gate.listens && e.resets.Allow() {
 			e.send(&handshake.Packet{Kind: handshake.Reset, Token: e.tokens.For(from, id)}, from)

@@ -121,7 +121,7 @@ func (g *gate) enterAccepted(c *Conn, instance uint64) error {
 	addr := c.carrier.Remote() // under the lock, so that moved hears of any later change
 	// Only now, with the handshake complete, has a dialler earned the right to replace a connection.
 	for _, old := range slices.Clone(g.accepted.byAddr[addr]) {
-		if g.accepted.seats[old].instance != instance {
+		if g.accepted.seats[old].instance != instance && old.ownsAddress() && c.ownsAddress() {
 			old.closer.end(&CloseError{Err: ErrReset, Reason: "another peer has connected from its address"}, silent)
 		}
 		if old.closer.hasEnded() {

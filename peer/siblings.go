@@ -13,6 +13,9 @@ import (
 func init() {
 	transport.Of = func(conn any) transport.Conn { return innerConn{conn.(*Conn)} }
 	transport.PeerOf = func(peer any) transport.Peer { return innerPeer{peer.(*Peer)} }
+	transport.Via = func(dial transport.DialFunc) any {
+		return DialOption(func(o *dialOptions) { o.via = &dial })
+	}
 }
 
 type innerConn struct{ conn *Conn }

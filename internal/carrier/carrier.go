@@ -77,6 +77,15 @@ type Carrier interface {
 	Close()
 }
 
+// The names of the carriers that package web adds.
+const (
+	WebRTC    = "webrtc"
+	WebSocket = "websocket"
+)
+
+// A Named carrier is not the peer's own.
+type Named interface{ Name() string }
+
 // Setup is what one end of a carrier tells the other. A carrier leaves zero what it has no use for.
 type Setup struct {
 	// ResetToken is what a listener will send if it has forgotten the connection.

@@ -93,9 +93,11 @@ const (
 )
 
 // A Peer is the inner side of a *peer.Peer. It makes connections over any
-// carrier, under the same admission, bans and limits as its own. Both methods
+// carrier, under the same admission, bans and limits as its own. Accept and Dial
 // give up after Config.HandshakeTimeout, and close a carrier that they opened in vain.
 type Peer interface {
+	Carriers
+
 	// Accept waits for a dialler's hello, and admits or refuses it.
 	Accept(ctx context.Context, open carrier.Opener) error
 	// Dial says hello, and returns the *peer.Conn once it has been admitted.

@@ -30,6 +30,8 @@ const (
 	maxQueue = 64
 )
 
+var errNoCipher = errors.New("no cipher in common")
+
 // A Result is what an exchange yields.
 type Result struct {
 	Keys         seal.Keys
@@ -85,6 +87,31 @@ func (e *Exchange) Client(ctx context.Context, cert *tls.Certificate, verify fun
 // Server runs the listener's side. The exchange must then stay open until the
 // dialler's first sealed packet shows that the last flight arrived.
 func (e *Exchange) Server(ctx context.Context, cert tls.Certificate, askForCertificate bool, turns Turns) (Result, error) {
+	conn, err := e.server(cert, askForCertificate, turns)
+	if err != nil {
+		return Result{}, err
+	}
+	return e.run(ctx, conn, false)
+}
+
+// PlainServer is like Server, for a client that goes on speaking DTLS, as a browser does.
+func (e *Exchange) PlainServer(ctx context.Context, cert tls.Certificate, turns Turns) (*dtls.State, error) {
+	conn, err := e.server(cert, false, turns)
+	if err != nil {
+		return nil, err
+	}
+	e.conn.Store(conn)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return nil, err
+	}
+	state, ok := conn.ConnectionState()
+	if !ok {
+		return nil, errNoCipher
+	}
+	return &state, nil
+}
+
+func (e *Exchange) server(cert tls.Certificate, askForCertificate bool, turns Turns) (*dtls.Conn, error) {
 	e.pipe.turns = turns
 	opts := []dtls.ServerOption{
 		dtls.WithCertificates(cert),
@@ -97,11 +124,7 @@ func (e *Exchange) Server(ctx context.Context, cert tls.Certificate, askForCerti
 	for _, o := range commonOptions() {
 		opts = append(opts, o)
 	}
-	conn, err := dtls.ServerWithOptions(&e.pipe, &net.UDPAddr{}, opts...)
-	if err != nil {
-		return Result{}, err
-	}
-	return e.run(ctx, conn, false)
+	return dtls.ServerWithOptions(&e.pipe, &net.UDPAddr{}, opts...)
 }
 
 func commonOptions() []dtls.Option {
@@ -123,7 +146,7 @@ func (e *Exchange) run(ctx context.Context, conn *dtls.Conn, client bool) (Resul
 	}
 	state, ok := conn.ConnectionState()
 	if _, agreed := conn.SelectedSRTPProtectionProfile(); !ok || !agreed {
-		return Result{}, errors.New("no cipher in common")
+		return Result{}, errNoCipher
 	}
 	cfg := srtp.Config{Profile: seal.Profile}
 	if err := cfg.ExtractSessionKeysFromDTLS(&state, client); err != nil {
