@@ -29,6 +29,13 @@ func (i innerConn) Uncork()               { i.conn.writer.Uncork() }
 
 func (i innerConn) SetBacklog(channel uint8, bytes int) { i.conn.sender.SetLimit(channel, bytes) }
 
+// Unanswered also counts a silence far longer than the time between keep-alives, for a carrier that cannot tell more.
+func (i innerConn) Unanswered() (owed, normal time.Duration) {
+	const longSilence = 3 * time.Second
+	stats := i.conn.carrier.Stats()
+	return max(stats.Unanswered, stats.Silence-longSilence), stats.ProbeTimeout
+}
+
 func (i innerConn) TakeUnsent(see func(data []byte)) {
 	if !i.conn.closer.atMost(graceful) {
 		i.conn.sender.TakeUnsent(see)
@@ -57,6 +64,8 @@ func (i innerConn) Allowance(horizon time.Duration) int {
 }
 
 type innerPeer struct{ peer *Peer }
+
+func (i innerPeer) Stopping() bool { return i.peer.opening.Err() != nil }
 
 func (i innerPeer) Accept(ctx context.Context, open carrier.Opener) error {
 	_, err := i.greet(ctx, open, false, func(ctx context.Context, c *Conn) error {

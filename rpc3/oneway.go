@@ -7,6 +7,7 @@ import (
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/message"
+	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
 
 // oneWay makes a call or sends a signal.
@@ -41,6 +42,8 @@ func (t *Target) deliver(ctx context.Context, o *outgoing, full whenFull) error 
 	var sent bool // to some recipient, in spite of err
 	switch {
 	case t.audience == local:
+	case t.audience == pooled:
+		err = t.queuePooled(ctx, o, full)
 	case t.session != nil && !t.listsNil:
 		err = t.queue(ctx, o, t.session, full)
 	default:
@@ -56,7 +59,7 @@ func (t *Target) deliver(ctx context.Context, o *outgoing, full whenFull) error 
 	case err == nil:
 		return localErr
 	case sent || o.call.Has(message.Signal):
-		return errors.Join(o.errorf("%w", full.explain(err)), localErr)
+		return outbound.MayHaveRun(errors.Join(o.errorf("%w", full.explain(err)), localErr))
 	}
 	return o.unsent("%w", full.explain(err))
 }

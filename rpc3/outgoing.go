@@ -43,6 +43,9 @@ func (t *Target) prepare(o *outgoing, flags message.Flags, name string, args []a
 	case t.priority > peer.Low:
 		return o.unsent("there is no %v", t.priority)
 	}
+	if t.extras != nil && (t.extras.hedge < 0 || t.extras.hedge > 0 && !t.idempotent) {
+		return o.unsent("Hedge(%v) needs a time that is not negative, and an Idempotent target", t.extras.hedge)
+	}
 	if t.method {
 		o.call.Flags |= message.Method
 		o.call.Object = uint64(t.id | idOf(t.object))

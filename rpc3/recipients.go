@@ -17,11 +17,19 @@ func (t *Target) isEveryone() bool {
 	return t.audience == allButListed && t.conn == nil && t.conns == nil
 }
 
+// everyone returns the sessions of t's group, or else all, in a slice that nobody may change.
+func (t *Target) everyone() []*session {
+	if t.extras != nil && t.extras.grouped {
+		return t.rpc.groups.members(t.extras.group)
+	}
+	return t.rpc.sessions.all()
+}
+
 // recipients appends the sessions that t names to space, and says why any that
 // it lists is missing. For everyone, it returns a slice that nobody may change.
 func (t *Target) recipients(space []*session) (sessions []*session, missing error) {
 	if t.audience == allButListed {
-		all := t.rpc.sessions.all()
+		all := t.everyone()
 		if t.isEveryone() {
 			return all, nil
 		}

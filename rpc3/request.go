@@ -21,6 +21,9 @@ type request struct {
 	from     handler  // the handler that makes it, if one does
 	blocking bool     // its caller waits for the outcome
 	whenFull whenFull
+
+	pooling    *extras // nil unless it is a pool's, which sets session for each attempt
+	idempotent bool
 }
 
 // prepareRequest is like prepare.
@@ -29,7 +32,11 @@ func (t *Target) prepareRequest(ctx context.Context, q *request, name string, ar
 		return err
 	}
 	var err error
-	q.session, err = t.soleRecipient()
+	if t.audience == pooled {
+		q.pooling, q.idempotent = t.extras, t.idempotent
+	} else {
+		q.session, err = t.soleRecipient()
+	}
 	q.from, q.blocking = handlerOf(ctx), blocking
 	q.delivery.Reliability = peer.ReliableOrdered
 	switch scope := q.from.scope; {
@@ -75,13 +82,13 @@ func (t *Target) soleRecipient() (*session, error) {
 
 // exchange sends the request, and waits for its outcome.
 func (q *request) exchange(ctx context.Context) outbound.Outcome {
+	if q.pooling != nil {
+		return q.exchangePooled(ctx)
+	}
 	if q.session == nil {
 		return q.startAndWait(ctx, func() {})
 	}
-	pending, ok := q.rpc.blockingRequests.Get().(*outbound.Request)
-	if !ok {
-		pending = outbound.Blocking()
-	}
+	pending := q.rpc.blockingRequest()
 	q.from.request.BeginNested()
 	out := outbound.Outcome{Err: q.send(ctx, pending)}
 	if out.Err == nil {
@@ -96,6 +103,9 @@ func (q *request) exchange(ctx context.Context) outbound.Outcome {
 // start sends the request. Unless it returns an error, done gets the outcome once,
 // and must not block. q is not needed for that.
 func (q *request) start(ctx context.Context, done func(outbound.Outcome)) error {
+	if q.pooling != nil {
+		return q.startPooled(ctx, done)
+	}
 	name, from := q.name, q.from.request
 	if q.session == nil {
 		if _, err := q.setTimeout(ctx); err != nil {

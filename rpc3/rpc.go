@@ -17,6 +17,7 @@ import (
 	"github.com/farcall/farcall/rpc3/internal/inbound"
 	"github.com/farcall/farcall/rpc3/internal/memory"
 	"github.com/farcall/farcall/rpc3/internal/names"
+	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
 
 // Config holds an RPC's settings. The zero Config works, and a negative number
@@ -57,6 +58,7 @@ type RPC struct {
 	registry registry
 	names    names.Table
 	sessions sessionSet
+	groups   groupSet
 	executor *executor.Executor
 	batch    batch
 
@@ -114,9 +116,11 @@ func (r *RPC) Objects() *netid.Manager {
 }
 
 // Conns returns the open connections of all the peers that r serves, oldest first.
-func (r *RPC) Conns() []*peer.Conn {
+func (r *RPC) Conns() []*peer.Conn { return openConns(r.sessions.all()) }
+
+func openConns(sessions []*session) []*peer.Conn {
 	var conns []*peer.Conn
-	for _, s := range r.sessions.all() {
+	for _, s := range sessions {
 		if s.ctx.Err() == nil {
 			conns = append(conns, s.conn)
 		}
@@ -130,6 +134,14 @@ func (r *RPC) Open(conn *peer.Conn) peer.Receiver {
 	r.sessions.add(s)
 	s.group.Start(s.events.connected())
 	return s
+}
+
+// blockingRequest returns a request to wait for, which can be put back in blockingRequests after that.
+func (r *RPC) blockingRequest() *outbound.Request {
+	if pending, ok := r.blockingRequests.Get().(*outbound.Request); ok {
+		return pending
+	}
+	return outbound.Blocking()
 }
 
 // logOf returns the logger for a session, or for this process if that is nil.

@@ -200,6 +200,7 @@ func (s *session) Drain(ctx context.Context) { s.farewell.drain(ctx) }
 // Closed implements peer.Receiver.
 func (s *session) Closed(cause error) {
 	s.rpc.sessions.remove(s)
+	s.rpc.groups.forget(s)
 	s.farewell.failUnsent(closedBy(cause))
 	s.outbound.Close(closedBy(cause))
 	s.channels.Close()

@@ -9,6 +9,7 @@ import (
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/message"
+	"github.com/farcall/farcall/rpc3/internal/pool"
 )
 
 type audience uint8
@@ -17,12 +18,13 @@ const (
 	listed audience = iota
 	allButListed
 	local
+	pooled
 )
 
 // A Target says who gets a call and how it travels: by default reliable and
 // ordered, at high priority, on channel 0. It is an immutable value: keep it,
 // share it between goroutines, derive others from it. Get one from [RPC.All],
-// [RPC.To], [RPC.Except] or [RPC.Local].
+// [RPC.To], [RPC.Except], [RPC.Local], a [Group] or a [Pool].
 type Target struct {
 	rpc *RPC
 	// The listed connections. One alone is in conn, which saves an allocation.
@@ -42,12 +44,17 @@ type Target struct {
 	priority      peer.Priority
 	method, timed bool
 	listsNil      bool
+	idempotent    bool
 }
 
 // extras are the settings that few targets have. They are kept apart so that a
 // Target is cheap to copy, and never change once a Target has been handed out.
 type extras struct {
 	headers message.Headers
+	pool    *pool.Pool
+	hedge   time.Duration
+	grouped bool // all is the members of group
+	group   string
 }
 
 // changeExtras gives t extras of its own, and returns them.

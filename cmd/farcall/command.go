@@ -16,7 +16,7 @@ import (
 )
 
 var commands = []command{
-	pingCommand, discoverCommand, roomsCommand, listCommand, callCommand, watchCommand,
+	pingCommand, discoverCommand, roomsCommand, healthCommand, listCommand, callCommand, watchCommand,
 	loadCommand, proxyCommand, certCommand, versionCommand,
 }
 

@@ -138,6 +138,8 @@ type Stats struct {
 	RTT, Jitter time.Duration
 	// ProbeTimeout is how long an answer that is sent at once may take.
 	ProbeTimeout time.Duration
+	// Unanswered is how long the other end has owed an acknowledgement, and sent none. It is 0 if the carrier cannot tell.
+	Unanswered time.Duration
 	// ClockOffset is how far the other end's wall clock is ahead of ours.
 	ClockOffset time.Duration
 	Silence     time.Duration

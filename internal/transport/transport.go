@@ -31,6 +31,10 @@ type Conn interface {
 	// dialled proved to have. It is empty for any other connection.
 	ListenerKey() string
 
+	// Unanswered returns how long the other end has owed an acknowledgement and sent
+	// none, and how long one may normally take.
+	Unanswered() (owed, normal time.Duration)
+
 	// Lend lets the data of an unreliable message be valid only during Receive,
 	// which spares it a copy. Call it in the handler's Open.
 	Lend()
@@ -98,6 +102,8 @@ const (
 type Peer interface {
 	Carriers
 
+	// Stopping reports whether the peer has begun to shut down or close, or has lost its socket.
+	Stopping() bool
 	// Accept waits for a dialler's hello, and admits or refuses it.
 	Accept(ctx context.Context, open carrier.Opener) error
 	// Dial says hello, and returns the *peer.Conn once it has been admitted.

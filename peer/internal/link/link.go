@@ -237,6 +237,7 @@ func (l *Link) Stats() carrier.Stats {
 		BytesReceived: l.bytesReceived, PacketsReceived: l.packetsReceived,
 		Resends: l.resends.count, Repeats: l.repeats.count,
 	}
+	s.Unanswered = l.liveness.unansweredFor(time.Since(l.start))
 	l.recovery.report(&s)
 	return s
 }

@@ -19,6 +19,9 @@ const (
 	tooMany = "too many requests are running"
 )
 
+// ShuttingDown is the text with which a drain refuses a request.
+const ShuttingDown = "shutting down"
+
 // Requests holds the other end's requests, from their turn on a channel until
 // their answer has been queued. It is safe for concurrent use.
 type Requests struct {
@@ -99,7 +102,7 @@ func (r *Requests) admit(call *Call) *Request {
 	case !fits && (!assured || len(call.Data) > memory.Free):
 		refusal = "no memory for the arguments"
 	case r.drain.begun() && !r.drain.admit(r.mayBeAwaited(call)):
-		refusal = "shutting down"
+		refusal = ShuttingDown
 	}
 	if refusal != "" {
 		shared.running.Add(-1)

@@ -124,6 +124,29 @@ func (r *Requests) Wait(ctx context.Context, q *Request) Outcome {
 	return <-q.outcome
 }
 
+// An Alarm ends a wait early: when its signal closes, or its timer fires. The zero Alarm never does.
+type Alarm struct {
+	Signal <-chan struct{}
+	Timer  <-chan time.Time
+}
+
+// WaitUntil is like Wait. If the alarm comes first, it returns false, and Wait must follow.
+func (r *Requests) WaitUntil(ctx context.Context, q *Request, alarm Alarm) (_ Outcome, finished bool) {
+	if alarm == (Alarm{}) || q.unsent {
+		return r.Wait(ctx, q), true
+	}
+	select {
+	case out := <-q.outcome:
+		r.conn.Uncork() // see deliver
+		return out, true
+	case <-ctx.Done():
+		return r.Wait(ctx, q), true
+	case <-alarm.Signal:
+	case <-alarm.Timer:
+	}
+	return Outcome{}, false
+}
+
 // CancelWith cancels an asynchronous request when ctx ends.
 func (r *Requests) CancelWith(ctx context.Context, q *Request) {
 	if ctx.Done() == nil {
