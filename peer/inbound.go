@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/peer/internal/frame"
 )
 
@@ -19,6 +20,7 @@ type inbound struct {
 	frames   *frame.Receiver
 	receiver Receiver  // set before the first bundle
 	messages []Message // of the bundle that is being parsed
+	touched  warm.List // by a bundle
 	draining bool      // the receiver has been told of the end, and messages are dropped
 
 	budget     *budget
@@ -36,6 +38,10 @@ func (in *inbound) receive(bundle []byte, reliable bool) error {
 	if in.ignoring.Load() {
 		return nil
 	}
+	if in.touched.Due() {
+		in.survey(&in.touched)
+	}
+	in.touched.Load()
 	err := in.frames.Receive(bundle, reliable)
 	if len(in.messages) > 0 {
 		in.receiver.Receive(in.messages)

@@ -1,6 +1,10 @@
 package ack
 
-import "time"
+import (
+	"time"
+
+	"github.com/farcall/farcall/internal/warm"
+)
 
 // lossMemory is roughly the number of packets over which the loss rate is averaged.
 const lossMemory = 256
@@ -99,3 +103,6 @@ func (l *Ledger[T]) settle(p *Packet[T], arrived bool, settle func(*Packet[T], b
 	var none T
 	p.Cargo, p.settled = none, true
 }
+
+// Survey lists the first packets, which are all that a game's connection has in flight.
+func (l *Ledger[T]) Survey(list *warm.List) { warm.AddSlice(list, l.packets, 2) }

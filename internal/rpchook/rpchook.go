@@ -7,6 +7,7 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/transport"
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/peer"
 )
 
@@ -42,6 +43,8 @@ type Rooms struct {
 // An Offerer makes calls that travel as the transport's offers. On the wire they
 // are ordinary unreliable calls.
 type Offerer interface {
+	// The survey includes the connection.
+	warm.Sender
 	// Offer makes the call with data as its one argument, and reports whether
 	// the transport took it, and so will tell its fate. It builds the message in scratch.
 	Offer(data []byte, tag uint64, scratch *[]byte) bool

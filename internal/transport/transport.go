@@ -8,6 +8,7 @@ import (
 
 	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/internal/packet"
+	"github.com/farcall/farcall/internal/warm"
 )
 
 var (
@@ -24,6 +25,8 @@ type Batch = packet.Batch
 // A Conn is the inner side of a *peer.Conn. It is safe for concurrent use.
 type Conn interface {
 	Nesting
+	// The survey is of what Collect, Offer and Flush touch.
+	warm.Sender
 
 	// WireVersion returns the wire version that both ends speak.
 	WireVersion() int

@@ -46,6 +46,7 @@ type Receiver struct {
 	sink       Sink
 	maxMessage int
 	lend       bool
+	latest     uint8 // the channel of the latest frame
 
 	partials map[uint64]*partial
 	control  atomic.Int64 // the cost of partial control messages
@@ -74,6 +75,7 @@ func (r *Receiver) Receive(bundle []byte, reliable bool) error {
 		if Mode(kind).reliable() != reliable {
 			return errors.New("frame in the wrong lane")
 		}
+		r.latest = channel
 		var err error
 		switch kind {
 		case kindCredit:

@@ -22,6 +22,7 @@ import (
 	"github.com/farcall/farcall/internal/congestion"
 	"github.com/farcall/farcall/internal/packet"
 	"github.com/farcall/farcall/internal/quiet"
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/peer/internal/link"
 )
 
@@ -191,4 +192,17 @@ func (l *Lanes) Close() {
 	if l.assoc != nil {
 		_ = l.assoc.Close() // only passes on sctpConn's result
 	}
+}
+
+// SurveySend implements [warm.Sender].
+func (l *Lanes) SurveySend(list *warm.List) {
+	warm.Add(list, &l.link)
+	warm.AddUpTo(list, &l.outbox, &l.outbox.tickets)
+	l.link.SurveySend(list)
+}
+
+// SurveyReceive implements [warm.Receiver].
+func (l *Lanes) SurveyReceive(list *warm.List) {
+	warm.AddUpTo(list, l, &l.outbox)
+	l.link.SurveyReceive(list)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/internal/packet"
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/peer/internal/handshake"
 	"github.com/farcall/farcall/peer/internal/lane"
 	"github.com/farcall/farcall/peer/internal/link"
@@ -20,6 +21,7 @@ const maxRenewing = 16
 
 // A Carrier implements [carrier.Carrier].
 type Carrier struct {
+	arrival warm.List // what a packet touches on its way up; only the socket's reader uses it
 	link    *link.Link
 	lanes   *lane.Lanes
 	events  carrier.Events
@@ -89,6 +91,22 @@ func (c *Carrier) Close() {
 	c.lanes.Close()
 	if !c.closed.Swap(true) {
 		c.router.Release(c.localID)
+	}
+}
+
+// SurveySend implements [warm.Sender].
+func (c *Carrier) SurveySend(list *warm.List) {
+	warm.Add(list, &c.link)
+	c.lanes.SurveySend(list)
+}
+
+// receive takes a sealed packet from the socket's reader.
+func (c *Carrier) receive(sealed []byte, from netip.AddrPort) {
+	c.arrival.Load()
+	c.link.Receive(sealed, from)
+	if c.arrival.Due() {
+		c.lanes.SurveyReceive(&c.arrival)
+		warm.AddReceive(&c.arrival, c.events)
 	}
 }
 

@@ -101,7 +101,7 @@ func (r *Router) Route(id uint32, sealed []byte, from netip.AddrPort) (known boo
 	c, known := r.byID[id]
 	r.mu.RUnlock()
 	if c != nil {
-		c.link.Receive(sealed, from)
+		c.receive(sealed, from)
 	}
 	return known
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/pion/rtp"
 	"github.com/pion/srtp/v3"
+
+	"github.com/farcall/farcall/internal/warm"
 )
 
 // Sizes in bytes.
@@ -66,6 +68,7 @@ type Sealer struct {
 	header rtp.Header
 	connID uint32
 	next   uint64
+	state  warm.List // of srtp
 }
 
 // NewSealer returns a Sealer for packets to the connection with the ID.
@@ -96,6 +99,7 @@ type Opener struct {
 	srtp   *srtp.Context
 	header rtp.Header
 	connID uint32
+	state  warm.List // of srtp
 }
 
 // NewOpener returns an Opener for packets to the connection with the ID.

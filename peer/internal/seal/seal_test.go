@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/peer/internal/seal"
 )
 
@@ -105,4 +106,14 @@ func TestSealingAndOpeningAllocateNothing(t *testing.T) {
 			t.Error("the packet did not open")
 		}
 	}))
+}
+
+func TestSurveyFindsPionsState(t *testing.T) {
+	s, o := ends(t)
+	require.True(t, opens(o, sealed(t, s, "payload")))
+	var sending, receiving warm.List
+	s.SurveySend(&sending)
+	o.SurveyReceive(&receiving)
+	assert.Equal(t, 7, sending.Len(), "the sealer, the context, its cipher, the AEAD, the salt, the map and the stream's state")
+	assert.Equal(t, 10, receiving.Len(), "the same, and the replay detector with its mask and bits")
 }

@@ -29,6 +29,8 @@ type table struct {
 	notices atomic.Int32 // of all shares, that have not arrived
 	// The bundles that wait for Start, in our shares and in the other end's.
 	earlyOurs, earlyTheirs atomic.Int32
+	// latest is the share that was found last, as most bundles are for the same. It changes under mu.
+	latest atomic.Pointer[share]
 
 	mu     sync.Mutex
 	shares map[uint64]*share
@@ -95,9 +97,14 @@ func (t *table) add(s *share, number uint64) error {
 }
 
 func (t *table) find(number uint64) *share {
+	if s := t.latest.Load(); s != nil && s.number == number {
+		return s
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.shares[number]
+	s := t.shares[number]
+	t.latest.Store(s)
+	return s
 }
 
 func (t *table) all() []*share {
@@ -114,6 +121,7 @@ func (t *table) remove(s *share) {
 		return
 	}
 	delete(t.shares, s.number)
+	t.latest.Store(nil)
 	if t.isOurs(s.number) {
 		t.ours--
 	}
@@ -123,4 +131,5 @@ func (t *table) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closed, t.shares, t.ours = true, nil, 0
+	t.latest.Store(nil)
 }

@@ -2,7 +2,11 @@
 // client says that it applied the update or the update counts as lost.
 package flight
 
-import "time"
+import (
+	"time"
+
+	"github.com/farcall/farcall/internal/warm"
+)
 
 const (
 	// MaxUpdates bounds the memory that a client who never acknowledges can cost.
@@ -76,16 +80,19 @@ func (l *Log) Judged() uint64 { return l.judged }
 // Idle reports whether the fate of every update is known.
 func (l *Log) Idle() bool { return l.judged == l.last }
 
-// Warm reads the memory that Overdue and Add are about to need, and returns a number that means nothing.
+// Survey lists the records, as many as a client that keeps up has.
+func (l *Log) Survey(list *warm.List) { warm.AddSlice(list, l.ring, 8) }
+
+// Warm reads the memory that the next update's handles will take, and returns a number that means nothing.
 func (l *Log) Warm() int {
 	if len(l.ring) == 0 {
 		return 0
 	}
-	sum := int(l.at(l.judged + 1).sent)
-	if handles := l.at(l.last + 1).Handles; len(handles) > 0 {
-		sum += int(handles[0] + handles[len(handles)-1])
+	handles := l.at(l.last + 1).Handles
+	if len(handles) == 0 {
+		return 0
 	}
-	return sum
+	return int(handles[0] + handles[len(handles)-1])
 }
 
 // Room returns how many updates can be added before one that may well arrive must count as lost.

@@ -85,9 +85,9 @@ type Place struct {
 // client knows an object.
 type Views struct {
 	Baselines []Baseline
-	// Irregular has every handle that needs more than its Baseline to be updated,
-	// and may have others.
-	Irregular bitset.Set
+	// Between them, these have every handle that needs more than its Baseline to be
+	// updated, and may have others. Fenced has those for which a confirmation ends that.
+	Irregular, Fenced bitset.Set
 
 	watchers *Watchers
 	client   int
@@ -99,7 +99,7 @@ type Views struct {
 func (w *Watchers) NewViews(client int) Views {
 	w.dirty = Grow(w.dirty, client)
 	w.dirty[client] = w.newSet()
-	return Views{Irregular: w.newSet(), watchers: w, client: client}
+	return Views{Irregular: w.newSet(), Fenced: w.newSet(), watchers: w, client: client}
 }
 
 // newSet returns an empty set that lies beside other clients' for as long as it is small.

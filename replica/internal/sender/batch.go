@@ -109,7 +109,7 @@ func (b *batchWriter) handleOf(o *model.Object) uint64 {
 func (b *batchWriter) fence(handle uint32, batch uint64) {
 	f := b.feed
 	f.views.At(handle).Fence = batch
-	f.views.Irregular.Add(int(handle))
+	f.views.Fenced.Add(int(handle))
 	f.ledger.needed = max(f.ledger.needed, batch)
 }
 
@@ -332,6 +332,7 @@ func (b *batchWriter) values(handle uint32) {
 		b.rebase(handle, written)
 	}
 	v.Synced, v.Resuming, v.Refill, v.Oversize = b.version, false, false, false
+	f.views.Irregular.Put(int(handle), !f.regular(v))
 }
 
 // rebase makes this batch the baseline of an object's updates.

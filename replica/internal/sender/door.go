@@ -208,6 +208,9 @@ func (d *door) onAck(caller *rpc3.Caller, batch, latest, missing uint64) {
 		return
 	}
 	f.views.Free(f.ledger.confirm(batch, h.clock.attended))
+	if batch >= f.ledger.needed {
+		clear(f.views.Fenced)
+	}
 	f.updates.unpark()
 	if !f.client.Synced && f.ledger.syncedAt != 0 && batch >= f.ledger.syncedAt {
 		f.client.Synced = true

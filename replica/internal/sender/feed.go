@@ -3,6 +3,7 @@ package sender
 import (
 	"log/slog"
 
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica/internal/bitio"
@@ -24,6 +25,7 @@ const (
 
 // A feed is all that a server knows of one client. It ties together parts that each have one job.
 type feed struct {
+	touched  warm.List // by a tick
 	hub      *hub
 	state    feedState
 	version  protocol.Version // 1 until the client says otherwise
@@ -83,6 +85,11 @@ func (f *feed) close(kind error, reason string) {
 
 // form returns what the client has of o's type, or nil if it has all of it.
 func (f *feed) form(o *model.Object) *schema.Type { return f.client.Edition.Form(o.Type) }
+
+// regular reports whether the client has an object as most do: as a bystander, in the server's own form.
+func (f *feed) regular(v *interest.View) bool {
+	return !v.Paused && !v.Oversize && !v.Unbound && audienceKey(v) == regular && f.form(v.Object) == nil
+}
 
 // preloaded reports whether the client made n itself.
 func (f *feed) preloaded(n *model.Node) bool { return n.Load != nil && !f.unloaded }

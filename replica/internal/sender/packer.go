@@ -60,6 +60,7 @@ func (ps *packers) run() (unfit []*feed) {
 }
 
 func (ps *packers) work(p *packer) {
+	defer p.packets.Send() // even if an interceptor panics, as the batch holds the connections' writers
 	p.cache.reset()
 	p.counts, p.unfit = model.Counts{}, interest.Empty(p.unfit)
 	feeds := ps.hub.feeds.list
@@ -76,7 +77,6 @@ func (ps *packers) work(p *packer) {
 			}
 		}
 	}
-	p.packets.Send()
 }
 
 // A packer builds, seals and sends the updates of one client after another. It is for one goroutine.
@@ -93,6 +93,9 @@ type packer struct {
 
 func (p *packer) serve(f *feed) {
 	u := &f.updates
+	if u.offered > 0 || u.hasChanges() { // most of it is not needed for a client that is at rest
+		warmClient(f)
+	}
 	u.collect(&p.fates)
 	bytes := 0
 	if u.hasChanges() || u.owesMark() {

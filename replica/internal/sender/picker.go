@@ -60,7 +60,7 @@ func (p *picker) takeAll(f *feed, budget int) bool {
 	p.picks = p.picks[:0]
 	// No entry is shorter than its overhead, so the rest of a long list would not fit.
 	p.handles = f.views.Dirty().AppendTo(p.handles[:0], 8*budget/protocol.EntryOverhead+1)
-	p.warmed = warmBaselines(f, p.handles)
+	p.warmed = warmEntries(f, p.handles)
 	bits := 0
 	for _, handle := range p.handles {
 		bits += p.take(f, handle)
@@ -73,9 +73,16 @@ func (p *picker) takeAll(f *feed, budget int) bool {
 
 // take picks the entry of a handle if it has one to send, and returns about its bits.
 func (p *picker) take(f *feed, handle uint32) int {
-	if f.views.Irregular.Has(int(handle)) {
-		return p.takeIrregular(f, handle)
+	if !f.views.Irregular.Has(int(handle)) && !f.views.Fenced.Has(int(handle)) {
+		if bits, ok := p.takeEncoded(f, handle); ok {
+			return bits
+		}
 	}
+	return p.takeIrregular(f, handle)
+}
+
+// takeEncoded picks an entry that has been encoded already, if one serves a regular handle.
+func (p *picker) takeEncoded(f *feed, handle uint32) (bits int, ok bool) {
 	baseline := &f.views.Baselines[handle]
 	next := pick{handle: handle}
 	if e := &p.hub.scanner.entries.byObject[baseline.Object]; e.version == p.hub.clock.Version && e.from <= baseline.Base {
@@ -83,13 +90,13 @@ func (p *picker) take(f *feed, handle uint32) int {
 	} else if e := p.cache.find(baseline.Object, readers{audience: regular}, baseline.Base); e != nil && e.newest > baseline.Sent {
 		next.body, next.source = e.body, cached
 	} else {
-		return p.takeIrregular(f, handle)
+		return 0, false
 	}
 	if int(next.bits) > f.updates.maxEntry {
-		return p.takeIrregular(f, handle)
+		return 0, false
 	}
 	p.picks = append(p.picks, next)
-	return int(next.bits) + protocol.EntryOverhead
+	return int(next.bits) + protocol.EntryOverhead, true
 }
 
 // regular stands in the cache for a bystander's audience, which can then be looked up without the view.
@@ -113,8 +120,12 @@ func (p *picker) takeIrregular(f *feed, handle uint32) int {
 	case fenced && p.stalled:
 		u.parked.Add(int(handle))
 		return 0
-	case !fenced && !v.Unbound && audienceKey(v) == regular && f.form(v.Object) == nil:
+	case !fenced && f.regular(v):
 		f.views.Irregular.Remove(int(handle))
+		f.views.Fenced.Remove(int(handle))
+		if bits, ok := p.takeEncoded(f, handle); ok {
+			return bits
+		}
 	}
 	next, newest := p.find(f, handle)
 	switch {

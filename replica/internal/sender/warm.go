@@ -1,6 +1,9 @@
 package sender
 
-import "github.com/farcall/farcall/replica/internal/model"
+import (
+	"github.com/farcall/farcall/internal/warm"
+	"github.com/farcall/farcall/replica/internal/model"
+)
 
 // Between two ticks the game's own work empties the processor's caches, so most
 // of a tick is spent waiting for memory. The processor can wait for many
@@ -25,27 +28,42 @@ func (s *scanner) warmObjects(objects []*model.Object) (sum int) {
 	return sum
 }
 
-// warmFeeds comes before the clients are served.
+// warmFeeds comes before a group of clients is served.
 func warmFeeds(feeds []*feed) (sum int) {
 	for _, f := range feeds {
 		if f != nil {
-			sum += int(f.state) + len(f.views.Irregular) + f.updates.offered + f.updates.waiting.len + f.updates.spent
-			sum += int(f.ledger.needed) + f.backlog.stale.len
-		}
-	}
-	for _, f := range feeds {
-		if f != nil && f.updates.offered > 0 {
-			sum += f.updates.log.Warm()
+			sum += f.touched.Len() + f.updates.offered
 		}
 	}
 	return sum
 }
 
-// warmBaselines comes before a client's entries are picked.
-func warmBaselines(f *feed, handles []uint32) (sum int) {
-	baselines := f.views.Baselines
+// warmClient comes before one of them is.
+func warmClient(f *feed) {
+	if f.touched.Due() {
+		survey(f, &f.touched)
+	}
+	f.touched.Load()
+}
+
+// survey lists what serving a client touches in every tick, down to its connection's keys.
+func survey(f *feed, list *warm.List) {
+	warm.AddUpTo(list, f, &f.stream)
+	warm.Add(list, &f.bypass)
+	warm.Add(list, &f.backlog)
+	warm.AddSlice(list, *f.views.Dirty(), 8)
+	warm.AddSlice(list, f.views.Irregular, 8)
+	warm.AddSlice(list, f.views.Fenced, 8)
+	f.updates.log.Survey(list)
+	f.updates.offerer.SurveySend(list)
+}
+
+// warmEntries comes before a client's entries are picked.
+func warmEntries(f *feed, handles []uint32) (sum int) {
+	baselines, entries := f.views.Baselines, f.hub.scanner.entries.byObject
+	sum = f.updates.log.Warm()
 	for _, handle := range handles {
-		sum += int(baselines[handle].Object)
+		sum += int(entries[baselines[handle].Object].bits)
 	}
 	return sum
 }

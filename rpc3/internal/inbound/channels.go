@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/message"
@@ -18,6 +19,7 @@ type Channels struct {
 	conn     Conn
 	ctx      context.Context // the connection's
 	buckets  ratelimit.Buckets
+	latest   uint8                                 // the channel of the last Push
 	strands  [peer.Channels]*executor.Strand[Call] // made on first use
 }
 
@@ -35,10 +37,18 @@ func (cs *Channels) Push(calls []Call) {
 		calls[i].retain()
 	}
 	number := calls[0].Channel
+	cs.latest = number
 	if cs.strands[number] == nil {
 		cs.strands[number] = executor.NewStrand(cs.requests.cfg.Group, &callPool, &channel{Channels: cs})
 	}
 	cs.strands[number].Push(calls...)
+}
+
+// Survey lists what Push touches, if it is for the same channel as the last. It must not overlap Push.
+func (cs *Channels) Survey(list *warm.List) {
+	warm.Add(list, &cs.latest)
+	warm.Add(list, &cs.strands[cs.latest])
+	warm.Add(list, cs.strands[cs.latest])
 }
 
 // PushNested takes a request that a handler made. It belongs to no channel, and

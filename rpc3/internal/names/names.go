@@ -8,6 +8,8 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+
+	"github.com/farcall/farcall/internal/warm"
 )
 
 // A table is full at either limit. Later names always travel in full.
@@ -110,3 +112,6 @@ func (b *Bound[T]) Bind(index uint32, length int, v *T) bool {
 	b.values[index] = v
 	return true
 }
+
+// Survey lists the table. The values are left out, as most of them are rarely called.
+func (b *Bound[T]) Survey(list *warm.List) { warm.AddSlice(list, b.values, len(b.values)) }
