@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
@@ -161,6 +162,8 @@ func (c *Cluster) Await(done func() bool) {
 }
 
 func (c *Cluster) close() {
+	// A polled handler that has a stream keeps its goroutine until a Poll lets it end.
+	defer pollAll(c.servingStreams())
 	closePeer := func(p *peer.Peer) {
 		if err := p.Close(); err != nil {
 			c.t.Errorf("farcalltest: %v", err)
@@ -172,4 +175,27 @@ func (c *Cluster) close() {
 	}
 	clients.Wait()
 	closePeer(c.Server.Peer)
+}
+
+// servingStreams returns the RPCs that are running a handler which has a stream.
+func (c *Cluster) servingStreams() (serving []*rpc3.RPC) {
+	rpcs := []*rpc3.RPC{c.Server.RPC}
+	for _, client := range c.Clients {
+		rpcs = append(rpcs, client.RPC)
+	}
+	for _, r := range rpcs {
+		for _, conn := range r.Conns() {
+			if streams := rpchook.Of(r).Streams(conn); len(streams) > 0 && !streams[0].Outgoing {
+				serving = append(serving, r)
+				break
+			}
+		}
+	}
+	return serving
+}
+
+func pollAll(rpcs []*rpc3.RPC) {
+	for _, r := range rpcs {
+		r.Poll()
+	}
 }

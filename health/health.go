@@ -28,7 +28,7 @@ func Register(rpc *rpc3.RPC, server *peer.Peer, check func(context.Context) erro
 	}
 	err := rpc.Register(Function, func(ctx context.Context) error {
 		switch {
-		case transport.PeerOf(server).Stopping():
+		case isStopping(server):
 			return fmt.Errorf("%w: shutting down", errors.Busy)
 		case check == nil:
 			return nil
@@ -52,4 +52,13 @@ func Register(rpc *rpc3.RPC, server *peer.Peer, check func(context.Context) erro
 func Check(ctx context.Context, t rpc3.Target) error {
 	_, err := rpc3.Invoke[struct{}](ctx, t, Function)
 	return err
+}
+
+func isStopping(server *peer.Peer) bool {
+	select {
+	case <-transport.PeerOf(server).Stopping():
+		return true
+	default:
+		return false
+	}
 }

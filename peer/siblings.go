@@ -65,7 +65,7 @@ func (i innerConn) Allowance(horizon time.Duration) int {
 
 type innerPeer struct{ peer *Peer }
 
-func (i innerPeer) Stopping() bool { return i.peer.opening.Err() != nil }
+func (i innerPeer) Stopping() <-chan struct{} { return i.peer.opening.Done() }
 
 func (i innerPeer) Accept(ctx context.Context, open carrier.Opener) error {
 	_, err := i.greet(ctx, open, false, func(ctx context.Context, c *Conn) error {

@@ -122,9 +122,18 @@ func (b *binding) tellCaller(failure *errors.Remote) {
 
 // Serve implements inbound.Callee.
 func (b *binding) Serve(q *inbound.Request) {
+	if q.Call.Has(message.Streaming) {
+		b.serveStreams(q)
+	} else {
+		b.serve(q, nil)
+	}
+}
+
+// serve runs a request and answers it. streams is nil if it has none.
+func (b *binding) serve(q *inbound.Request, streams *handlerStreams) {
 	f, chain := b.function(), b.rpc.incoming.all()
 	var ctx context.Context
-	if f != nil && f.Context >= 0 || len(chain) > 0 { // a context costs more than many a handler
+	if f != nil && f.Context >= 0 || len(chain) > 0 || streams != nil { // a context costs more than many a handler
 		h := handler{scope: b.rpc.executor.Scope(q.Nested), request: q.Handle()}
 		ctx = q.Context(&handlerContext{b.session.conn.Context(), h})
 	}
@@ -139,7 +148,7 @@ func (b *binding) Serve(q *inbound.Request) {
 	// The encoder sees only what Limits.MaxSize applies to, which is not the head.
 	head := q.AppendReplyHead(buf.bytes)
 	buf.bytes = head[len(head):]
-	x := execution{binding: b, call: q.Call, reply: buf}
+	x := execution{binding: b, call: q.Call, reply: buf, streams: streams}
 	failure := x.run(ctx, f, chain)
 	returned = true
 	switch headers := x.given.takeReplyHeaders(); {

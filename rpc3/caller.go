@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/codec"
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 )
@@ -78,6 +79,16 @@ func (c *Caller) Time() time.Time {
 		return time.Time{}
 	}
 	return c.timestamp
+}
+
+// ShuttingDown returns a channel that closes when the peer at this end begins to
+// shut down, or closes. [peer.Peer.Shutdown] waits for open streams, so a handler
+// whose stream has no end of its own should then end it. On a local call the channel never closes.
+func (c *Caller) ShuttingDown() <-chan struct{} {
+	if p := c.Peer(); p != nil {
+		return transport.PeerOf(p).Stopping()
+	}
+	return nil
 }
 
 // Deref makes an argument that sends obj's contents along with its ID. They

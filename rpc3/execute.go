@@ -15,8 +15,9 @@ import (
 // An execution is a call that is being run.
 type execution struct {
 	*binding
-	call  message.Call
-	reply *buffer // takes the result; nil unless it is a request
+	call    message.Call
+	reply   *buffer         // takes the result; nil unless it is a request
+	streams *handlerStreams // nil unless it has any
 	// unreliable says that the call is to allocate nothing, and that its bytes are reused once it has run.
 	unreliable bool
 
@@ -58,6 +59,9 @@ func (x *execution) run(ctx context.Context, f *function, interceptors []*Interc
 		err = x.intercept(ctx, e, f, interceptors)
 	default:
 		err = x.dispatch(ctx, e, f)
+	}
+	if x.streams != nil {
+		err = x.streams.checkComplete(err)
 	}
 	if err != nil {
 		failure = failureOf(x.name, err, errors.HandlerFailed)
@@ -115,6 +119,9 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 		}
 		fr.loan = x.session.memory.Loan(x.reply != nil)
 	}
+	if f.streams != x.call.Streams.Shape() {
+		return refuseStreams(f, x.call.Streams)
+	}
 	x.rpc.decoder(&fr.decoder)
 	if f.Receiver != nil && !fr.setReceiver(object) {
 		return refusef(errors.BadArguments, "receiver: expected %v, got %T", f.Receiver, object)
@@ -137,6 +144,9 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 			purpose = forTextResult
 		}
 		x.reply.prepare(x.rpc, purpose)
+	}
+	if x.streams != nil {
+		return x.streams.run(ctx, x.rpc, fr, x.reply)
 	}
 	return fr.call(x.reply)
 }

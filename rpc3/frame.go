@@ -71,20 +71,20 @@ func (fr *frame) decode(args []byte) error {
 	if variadic {
 		fixed = fixed[:len(fixed)-1]
 	}
-	if count < len(fixed) || count > len(fixed) && !variadic {
-		want := fmt.Sprint(len(fixed))
-		if variadic {
+	if count < f.required || count > len(fixed) && !variadic && !f.hasMinArgs {
+		want := fmt.Sprint(f.required)
+		if variadic || f.hasMinArgs {
 			want = "at least " + want
 		}
 		return refusef(errors.BadArguments, "wrong number of arguments: expected %s (%s), got %d",
 			want, strings.Join(f.describe().Params, ", "), count)
 	}
-	for n, i := range fixed {
+	for n, i := range fixed[:min(count, len(fixed))] { // the rest stay zero
 		if err := d.Decode(fr.pointers[i]); err != nil {
 			return refuseArgument(fmt.Sprint("argument ", n+1), err)
 		}
 	}
-	if count > len(fixed) {
+	if count > len(fixed) && variadic {
 		return fr.decodeRest(len(fixed), count-len(fixed))
 	}
 	return nil
@@ -115,21 +115,29 @@ func (fr *frame) call(reply *buffer) error {
 	if f.direct != nil {
 		return f.direct(fr.pointers, reply)
 	}
+	result, err := fr.result()
+	if err != nil || f.Result == nil || reply == nil {
+		return err
+	}
+	reply.bytes, err = reply.encoder.AppendValue(reply.bytes, result)
+	return refuseResult(err)
+}
+
+// result calls the function by reflection, and returns its first result, if it has any.
+func (fr *frame) result() (reflect.Value, error) {
+	f := fr.fn
 	var out []reflect.Value
 	if f.Type.IsVariadic() {
 		out = f.fn.CallSlice(fr.in)
 	} else {
 		out = f.fn.Call(fr.in)
 	}
-	if f.Fails {
-		if err, _ := reflect.TypeAssert[error](out[len(out)-1]); err != nil {
-			return err
-		}
-	}
-	if f.Result == nil || reply == nil {
-		return nil
+	if len(out) == 0 {
+		return reflect.Value{}, nil
 	}
 	var err error
-	reply.bytes, err = reply.encoder.AppendValue(reply.bytes, out[0])
-	return refuseResult(err)
+	if f.Fails {
+		err, _ = reflect.TypeAssert[error](out[len(out)-1])
+	}
+	return out[0], err
 }

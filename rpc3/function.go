@@ -8,11 +8,12 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/signature"
+	"github.com/farcall/farcall/rpc3/internal/message"
 )
 
 // signatures returns the rules for r's handlers and stubs. r may be nil, as in the zero Target.
 func (r *RPC) signatures() signature.Rules {
-	rules := signature.Rules{Caller: reflect.TypeFor[*Caller]()}
+	rules := signature.Rules{Caller: reflect.TypeFor[*Caller](), Streams: true}
 	if r != nil {
 		rules.Dialect, rules.Logger = r.cfg.Dialect, r.cfg.Logger
 	}
@@ -27,6 +28,9 @@ type function struct {
 	fn     reflect.Value
 	direct directCall // nil unless it has a common signature
 	frames sync.Pool
+
+	required int             // how many of Args a call must have
+	streams  message.Streams // those that a call must have
 }
 
 func (r *RPC) newFunction(name string, fn any, role signature.Role, opts []Option) (*function, error) {
@@ -48,7 +52,31 @@ func (r *RPC) newFunction(name string, fn any, role signature.Role, opts []Optio
 	}
 	var err error
 	f.Func, err = r.signatures().Of(f.fn.Type(), role)
-	return f, err
+	if err != nil {
+		return nil, err
+	}
+	if f.ArgItem != nil {
+		f.streams |= message.ArgumentStream
+	}
+	if f.ResultItem != nil {
+		f.streams |= message.ResultStream
+	}
+	return f, f.setRequired()
+}
+
+func (f *function) setRequired() error {
+	f.required = len(f.Args)
+	if f.Type.IsVariadic() {
+		f.required--
+	}
+	if !f.hasMinArgs {
+		return nil
+	}
+	if f.minArgs < 0 || f.minArgs > f.required {
+		return fmt.Errorf("MinArgs is %d, and %v takes %d arguments that it can count", f.minArgs, f.Type, f.required)
+	}
+	f.required = f.minArgs
+	return nil
 }
 
 func (f *function) describe() Signature {
@@ -56,15 +84,25 @@ func (f *function) describe() Signature {
 	if f.Receiver != nil {
 		s.Receiver = f.Receiver.String()
 	}
-	for _, i := range f.Args {
-		if in := f.Type.In(i); f.Type.IsVariadic() && i == f.Type.NumIn()-1 {
+	for n, i := range f.Args {
+		switch in := f.Type.In(i); {
+		case f.Type.IsVariadic() && i == f.Type.NumIn()-1:
 			s.Params = append(s.Params, "..."+in.Elem().String())
-		} else {
+		case n >= f.required:
+			s.Params = append(s.Params, "optional "+in.String())
+		default:
 			s.Params = append(s.Params, in.String())
 		}
 	}
+	if f.ArgItem != nil {
+		place, _ := slices.BinarySearch(f.Args, f.StreamArg)
+		s.Params = slices.Insert(s.Params, place, "stream "+f.ArgItem.String())
+	}
 	if f.Result != nil {
 		s.Result = f.Result.String()
+	}
+	if f.ResultItem != nil {
+		s.Result = "stream " + f.ResultItem.String()
 	}
 	return s
 }

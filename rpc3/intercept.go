@@ -96,7 +96,7 @@ func (x *execution) intercept(ctx context.Context, e *entry, f *function, chain 
 		if x.reply != nil {
 			x.reply.bytes = append(x.reply.bytes, inner.reply.bytes...)
 		}
-	case err != nil: // a refusal that says ErrNotRun must stay true
+	case err != nil || x.streams != nil: // a refusal that says ErrNotRun must stay true
 		x.started = begun.Swap(true)
 	}
 	return err

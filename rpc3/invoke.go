@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/farcall/farcall/codec"
-	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
@@ -19,6 +18,10 @@ import (
 // handler. A handler that calls out should pass its own context: the request
 // then waits for nothing that the handler may be holding up, and fails with
 // errors.Busy where it would have to. A polled handler must use [InvokeAsync].
+//
+// One argument may be an iter.Seq[T] or an iter.Seq2[T, error], which is sent as
+// a stream. It runs on a goroutine of its own once the handler has started, and
+// is not waited for if the call ends first. Timeouts are then as for [Stream].
 func Invoke[T any](ctx context.Context, t Target, name string, args ...any) (T, error) {
 	var result T
 	if err := t.invoke(ctx, name, args, &result); err != nil {
@@ -35,7 +38,7 @@ func InvokeAsync[T any](ctx context.Context, t Target, name string, done func(T,
 	if done == nil {
 		return fmt.Errorf("rpc3: call %q: done is nil; for no reply, use Call", name)
 	}
-	return t.invokeAsync(ctx, name, args, func(out outbound.Outcome) {
+	return t.invokeAsync(ctx, name, args, nil, func(out outbound.Outcome) {
 		var result, zero T
 		if err := t.rpc.decodeResult(name, out, &result); err != nil {
 			done(zero, err)
@@ -45,10 +48,11 @@ func InvokeAsync[T any](ctx context.Context, t Target, name string, done func(T,
 	})
 }
 
-// invoke makes a blocking request, and decodes its result into what result points to.
+// invoke makes a blocking request, and decodes its result into what result points to. For a stream, result is a sink.
 func (t *Target) invoke(ctx context.Context, name string, args []any, result any) error {
 	var q request
-	if err := t.prepareRequest(ctx, &q, name, args, true); err != nil {
+	results, _ := result.(sink)
+	if err := t.prepareRequest(ctx, &q, name, args, results, true); err != nil {
 		return err
 	}
 	defer q.release()
@@ -60,24 +64,24 @@ func (t *Target) invoke(ctx context.Context, name string, args []any, result any
 	}
 	if chain := t.rpc.outgoing.all(); len(chain) > 0 {
 		q := q // a copy, so that the usual path keeps it off the heap
-		return q.intercept(ctx, chain, q.session.connOrNil(), func(ctx context.Context) error {
+		return q.stream.checkComplete(q.intercept(ctx, chain, q.session.connOrNil(), func(ctx context.Context) error {
 			return q.rpc.decodeResult(name, q.exchange(ctx), result)
-		})
+		}))
 	}
 	return t.rpc.decodeResult(name, q.exchange(ctx), result)
 }
 
 // invokeAsync queues a request. Unless it returns an error, the executor runs done once.
-func (t *Target) invokeAsync(ctx context.Context, name string, args []any, done func(outbound.Outcome)) error {
+func (t *Target) invokeAsync(ctx context.Context, name string, args []any, results sink, done func(outbound.Outcome)) error {
 	var q request
-	if err := t.prepareRequest(ctx, &q, name, args, false); err != nil {
+	if err := t.prepareRequest(ctx, &q, name, args, results, false); err != nil {
 		return err
 	}
 	r, log := t.rpc, t.rpc.logOf(q.session)
 	finish := func(out outbound.Outcome) {
 		r.executor.Go(executor.Func(func() { log.protect("a reply callback", func() { done(out) }) }))
 	}
-	if chain := r.outgoing.all(); len(chain) > 0 {
+	if chain := r.outgoing.all(); len(chain) > 0 || q.stream != nil { // both need a goroutine that can wait
 		q, queued := q, make(chan error, 1) // a copy, so that the usual path keeps it off the heap
 		go q.interceptAsync(ctx, chain, queued, finish)
 		return <-queued
@@ -112,7 +116,7 @@ func (q *request) interceptAsync(ctx context.Context, chain []*Interceptor, queu
 			last = q.startAndWait(ctx, markSent)
 			return last.Err
 		})
-		out = outbound.Outcome{Result: last.Result, Err: err}
+		out = outbound.Outcome{Result: last.Result, Err: q.stream.checkComplete(err)}
 	})
 }
 
@@ -123,7 +127,11 @@ var (
 
 // decodeResult decodes an outcome into what result points to, or returns its error.
 func (r *RPC) decodeResult(name string, out outbound.Outcome, result any) error {
-	if _, ignored := result.(*struct{}); ignored || out.Err != nil {
+	switch result.(type) {
+	case *struct{}, sink:
+		return out.Err
+	}
+	if out.Err != nil {
 		return out.Err
 	}
 	if len(out.Result) == 0 {
@@ -139,7 +147,7 @@ func (r *RPC) decodeResult(name string, out outbound.Outcome, result any) error 
 	_ = d.Reset(nil) // lets go of the message
 	resultDecoders.Put(d)
 	if err != nil {
-		return &errors.Remote{Code: errors.BadResult, Function: name, Message: err.Error()}
+		return badResult(name, err)
 	}
 	return nil
 }

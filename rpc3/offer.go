@@ -24,6 +24,13 @@ func (h hooks) AfterPoll(fn func()) { h.rpc.afterPoll.add(fn) }
 
 func (h hooks) Rooms() *rpchook.Rooms { return &h.rpc.rooms }
 
+func (h hooks) Streams(conn *peer.Conn) []rpchook.Stream {
+	if s := h.rpc.sessions.of(conn); s != nil {
+		return s.streams.Stats()
+	}
+	return nil
+}
+
 func (h hooks) ClaimFailures(claim func(*peer.Conn, *errors.Remote) bool) {
 	h.rpc.claimFailure.add(claim)
 }

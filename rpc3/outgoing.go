@@ -92,6 +92,9 @@ func (o *outgoing) encode(args []any) error {
 		encoded, err = b.encoder.Append(encoded, arg)
 		if err != nil {
 			b.release()
+			if isIterator(arg) { // that of a request has been taken out
+				err = errors.New("only a request can have a stream; use Invoke")
+			}
 			return o.unsent("argument %d: %w", n, err)
 		}
 	}

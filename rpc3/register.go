@@ -21,6 +21,8 @@ type options struct {
 	guards     []func(*Caller) error
 	allowDeref bool
 	limit      RateLimit
+	minArgs    int
+	hasMinArgs bool
 
 	forSlot  bool // one of the following was given
 	priority int
@@ -37,6 +39,12 @@ func Guard(allow func(*Caller) error) Option {
 
 // AllowDeref lets callers overwrite this machine's objects with [Deref] arguments.
 func AllowDeref() Option { return func(o *options) { o.allowDeref = true } }
+
+// MinArgs lets a function gain trailing arguments while old and new callers and
+// servers are mixed. A call needs only its first n arguments. Parameters that it
+// leaves out are zero, and arguments beyond the last parameter are ignored.
+// A context, a [*Caller] and a stream are not counted.
+func MinArgs(n int) Option { return func(o *options) { o.minArgs, o.hasMinArgs = n, true } }
 
 // An entry is all that has ever been registered under one name. It is never
 // removed, so that connections can keep a pointer to it.
@@ -90,6 +98,9 @@ func checkName(name string) error {
 // fn may take any number of arguments, and be variadic. A leading
 // [context.Context], and a [*Caller] anywhere, are filled in rather than sent.
 // It may return nothing, a value, an error, or a value and an error.
+//
+// One parameter may be a stream, as an iter.Seq2[T, error]. So may the value that
+// it returns, which can also be an iter.Seq[T]. See [Stream].
 func (r *RPC) Register(name string, fn any, opts ...Option) error {
 	return r.register(name, fn, signature.Function, opts)
 }
@@ -210,6 +221,7 @@ func (r *RPC) Registered(name string) bool {
 }
 
 // A Signature describes a registered function or method, in Go's type names.
+// A stream of T is "stream T", and a parameter that [MinArgs] lets a call leave out is "optional T".
 type Signature struct {
 	Name     string
 	Receiver string   // empty unless it is a method

@@ -21,17 +21,22 @@ type request struct {
 	from     handler  // the handler that makes it, if one does
 	blocking bool     // its caller waits for the outcome
 	whenFull whenFull
+	stream   *callerStreams // nil unless an argument or the result is a stream
 
 	pooling    *extras // nil unless it is a pool's, which sets session for each attempt
 	idempotent bool
 }
 
-// prepareRequest is like prepare.
-func (t *Target) prepareRequest(ctx context.Context, q *request, name string, args []any, blocking bool) error {
+// prepareRequest is like prepare. results is nil unless the result is a stream.
+func (t *Target) prepareRequest(ctx context.Context, q *request, name string, args []any, results sink, blocking bool) error {
+	var err error
+	q.stream, args, err = splitStreams(ctx, args, results)
+	if err != nil {
+		return outbound.NotRun(callError(name, err))
+	}
 	if err := t.prepare(&q.outgoing, message.Request, name, args); err != nil {
 		return err
 	}
-	var err error
 	if t.audience == pooled {
 		q.pooling, q.idempotent = t.extras, t.idempotent
 	} else {
@@ -40,6 +45,8 @@ func (t *Target) prepareRequest(ctx context.Context, q *request, name string, ar
 	q.from, q.blocking = handlerOf(ctx), blocking
 	q.delivery.Reliability = peer.ReliableOrdered
 	switch scope := q.from.scope; {
+	case scope == executor.InPoll && results != nil && blocking:
+		err = errors.New("Stream in a polled handler would stop Poll; use StreamAsync")
 	case scope == executor.InPoll && blocking:
 		err = errors.New("Invoke in a polled handler would stop Poll; use InvokeAsync")
 	case scope == executor.InRequest || scope == executor.InChain:
@@ -82,10 +89,10 @@ func (t *Target) soleRecipient() (*session, error) {
 
 // exchange sends the request, and waits for its outcome.
 func (q *request) exchange(ctx context.Context) outbound.Outcome {
-	if q.pooling != nil {
+	if q.pooling != nil && q.stream == nil {
 		return q.exchangePooled(ctx)
 	}
-	if q.session == nil {
+	if q.session == nil || q.stream != nil {
 		return q.startAndWait(ctx, func() {})
 	}
 	pending := q.rpc.blockingRequest()
@@ -130,6 +137,12 @@ func (q *request) start(ctx context.Context, done func(outbound.Outcome)) error 
 
 // startAndWait is exchange for a caller that wants to know when the request has been sent.
 func (q *request) startAndWait(ctx context.Context, sent func()) outbound.Outcome {
+	switch {
+	case q.stream != nil && q.pooling != nil:
+		return q.streamPooled(ctx, sent)
+	case q.stream != nil:
+		return q.stream.exchange(ctx, q, sent)
+	}
 	outcome := make(chan outbound.Outcome, 1)
 	if err := q.start(ctx, func(out outbound.Outcome) { outcome <- out }); err != nil {
 		return outbound.Outcome{Err: err}
@@ -156,13 +169,19 @@ func (q *request) send(ctx context.Context, pending *outbound.Request) error {
 		return outbound.NotRun(err)
 	}
 	s := q.session
+	if q.stream != nil && s.answers.Version1 {
+		return outbound.NotRun(errNoStreams)
+	}
 	if q.delivery.Control && !s.answers.Version1 {
 		defer q.setHeaders(q.call.Headers)
 		q.addLineage()
 	}
-	pending.Route = message.RouteOf(q.delivery.Control, q.delivery.Channel)
+	pending.Route, pending.Streaming = message.RouteOf(q.delivery.Control, q.delivery.Channel), q.stream != nil
 	id, alone := s.outbound.Add(pending, timeout)
 	q.call.ID = id
+	if q.stream != nil {
+		q.stream.attempt.open(&s.streams, &q.call, func() { s.outbound.KeepOpen(pending) })
+	}
 	q.delivery.Now = alone && q.blocking // no caller is left that could send another
 	err = q.sendTo(s)
 	if err != nil && q.whenFull == waitForRoom {

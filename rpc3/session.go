@@ -16,6 +16,7 @@ import (
 	"github.com/farcall/farcall/rpc3/internal/message"
 	"github.com/farcall/farcall/rpc3/internal/names"
 	"github.com/farcall/farcall/rpc3/internal/outbound"
+	"github.com/farcall/farcall/rpc3/internal/stream"
 )
 
 // A session is an RPC's part in one connection, and its peer.Receiver. It joins
@@ -30,6 +31,7 @@ type session struct {
 	events    events
 	answers   answers.Sender
 	farewell  farewell
+	streams   stream.Mux
 
 	// Calls from this end.
 	known    names.Known
@@ -59,6 +61,7 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 		Shared: &r.inbound, Conn: conn, Group: s.group, Answers: &s.answers, Memory: &s.memory, Mark: inbound.MarkOf(conn.Peer()),
 	})
 	s.channels = inbound.NewChannels(s.inbound)
+	s.streams.Init(conn, &s.memory, r.cfg.Limits.MaxSize)
 	s.farewell.init(s)
 	s.transport.Lend()
 	return s
@@ -130,7 +133,7 @@ func (s *session) receiveCalls(messages []peer.Message) (rest []peer.Message, er
 // parseCall fills in call. now is the time of arrival, which it sets if it is needed and 0.
 func (s *session) parseCall(m *peer.Message, call *inbound.Call, now *time.Duration) error {
 	var head message.Call
-	if !head.Parse(m.Data) || m.Control && !head.Has(message.Request) {
+	if !head.Parse(m.Data) || m.Control && !head.Has(message.Request) || head.Has(message.Streaming) && s.answers.Version1 {
 		return malformed(m.Data)
 	}
 	b, err := s.bindings.of(&head)
@@ -147,7 +150,7 @@ func (s *session) parseCall(m *peer.Message, call *inbound.Call, now *time.Durat
 	return nil
 }
 
-// receiveControl takes an answer, or a nested request.
+// receiveControl takes an answer, a part of a stream, or a nested request.
 func (s *session) receiveControl(m *peer.Message) error {
 	if message.IsCall(m.Data) {
 		var call inbound.Call
@@ -157,9 +160,20 @@ func (s *session) receiveControl(m *peer.Message) error {
 		s.channels.PushNested(&call)
 		return nil
 	}
+	if !message.IsStreamPart(m.Data) || s.answers.Version1 {
+		return s.receiveAnswer(m.Data)
+	}
+	answer, err := s.streams.Receive(m.Data)
+	if err != nil || answer == nil {
+		return err
+	}
+	return s.receiveAnswer(answer)
+}
+
+func (s *session) receiveAnswer(data []byte) error {
 	var a message.Answer
-	if !a.Parse(m.Data) {
-		return malformed(m.Data)
+	if !a.Parse(data) {
+		return malformed(data)
 	}
 	switch a.Kind {
 	case message.KindReply:
@@ -203,6 +217,7 @@ func (s *session) Closed(cause error) {
 	s.rpc.groups.forget(s)
 	s.farewell.failUnsent(closedBy(cause))
 	s.outbound.Close(closedBy(cause))
+	s.streams.Close(closedBy(cause))
 	s.channels.Close()
 	ending := executor.Ending{Last: s.events.disconnected(cause), Abandon: s.channels.Discard}
 	if inbound.Abandoned(s.conn.Context()) {

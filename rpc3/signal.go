@@ -45,6 +45,8 @@ func (r *RPC) Slot(name string, fn any, opts ...Option) (remove func(), err erro
 	}
 	switch {
 	case err != nil:
+	case f.streams != 0:
+		err = fmt.Errorf("%v has a stream, which only a request can carry", f.Type)
 	case f.Result != nil:
 		err = fmt.Errorf("%v returns a value, which a signal has nobody to give to", f.Type)
 	case f.expectsReceiver():

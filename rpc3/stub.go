@@ -20,8 +20,9 @@ import (
 //	err := rpc3.Bind(calls.To(conn), "", &api)
 //
 // A field that takes a context is an [Invoke], and returns an error, or a value
-// and an error. Any other is a [Target.Call], and returns an error. The name is
-// "prefix.Field", or "Field" if prefix is empty, as with [RPC.RegisterService].
+// and an error; or it is a [Stream], and returns only an iter.Seq2[T, error]. Any
+// other is a [Target.Call], and returns an error. The name is "prefix.Field", or
+// "Field" if prefix is empty, as with [RPC.RegisterService].
 // The tag `rpc:"Other"` replaces "Field", and `rpc:"-"` skips it.
 func Bind(t Target, prefix string, stubs any) error {
 	v := reflect.ValueOf(stubs)
@@ -58,38 +59,73 @@ func (t Target) stub(name string, typ reflect.Type) (reflect.Value, error) {
 	switch {
 	case err != nil:
 		return reflect.Value{}, err
-	case !s.Fails:
+	case s.ResultItem != nil && s.Fails:
+		return reflect.Value{}, errors.New("the stream yields the call's error; make the iterator its only result")
+	case s.ResultItem == nil && !s.Fails:
 		return reflect.Value{}, errors.New("any call can fail; make error its last result")
 	case s.Result != nil && s.Context < 0:
 		return reflect.Value{}, errors.New("waiting for a result needs a context.Context; make that its first parameter")
+	case (s.ArgItem != nil || s.ResultItem != nil) && s.Context < 0:
+		return reflect.Value{}, errors.New("a stream needs a context.Context; make that its first parameter")
 	}
-	return reflect.MakeFunc(typ, func(in []reflect.Value) []reflect.Value {
-		var args []any
-		for _, i := range s.Args {
-			if !typ.IsVariadic() || i < len(in)-1 {
-				args = append(args, in[i].Interface())
-				continue
-			}
-			for _, arg := range in[i].Seq2() {
-				args = append(args, arg.Interface())
-			}
-		}
-		var err error
-		failure := reflect.ValueOf(&err).Elem()
-		if s.Context < 0 {
-			err = t.Call(name, args...)
-			return []reflect.Value{failure}
-		}
-		ctx, _ := reflect.TypeAssert[context.Context](in[s.Context])
-		if s.Result == nil {
-			err = t.invoke(ctx, name, args, new(struct{}))
-			return []reflect.Value{failure}
-		}
-		result := reflect.New(s.Result)
-		err = t.invoke(ctx, name, args, result.Interface())
-		if err != nil {
-			result.Elem().SetZero()
-		}
-		return []reflect.Value{result.Elem(), failure}
-	}), nil
+	return reflect.MakeFunc(typ, (&stub{target: t, name: name, Func: s}).call), nil
 }
+
+// A stub is what one of [Bind]'s fields does.
+type stub struct {
+	signature.Func
+	target Target
+	name   string
+}
+
+func (s *stub) call(in []reflect.Value) []reflect.Value {
+	args := s.arguments(in)
+	if s.Context < 0 {
+		return []reflect.Value{errorValue(s.target.Call(s.name, args...))}
+	}
+	ctx, _ := reflect.TypeAssert[context.Context](in[s.Context])
+	switch {
+	case s.ResultItem != nil:
+		return []reflect.Value{s.iterator(ctx, args)}
+	case s.Result == nil:
+		return []reflect.Value{errorValue(s.target.invoke(ctx, s.name, args, new(struct{})))}
+	}
+	result := reflect.New(s.Result)
+	err := s.target.invoke(ctx, s.name, args, result.Interface())
+	if err != nil {
+		result.Elem().SetZero()
+	}
+	return []reflect.Value{result.Elem(), errorValue(err)}
+}
+
+func (s *stub) arguments(in []reflect.Value) (args []any) {
+	for _, i := range s.Args {
+		if !s.Type.IsVariadic() || i < len(in)-1 {
+			args = append(args, in[i].Interface())
+			continue
+		}
+		for _, arg := range in[i].Seq2() {
+			args = append(args, arg.Interface())
+		}
+	}
+	if s.ArgItem != nil { // its place among the others does not travel
+		args = append(args, in[s.StreamArg].Interface())
+	}
+	return args
+}
+
+// iterator is [Stream] for the stub's type of item.
+func (s *stub) iterator(ctx context.Context, args []any) reflect.Value {
+	return reflect.MakeFunc(s.Type.Out(0), func(in []reflect.Value) []reflect.Value {
+		yield, item := in[0], reflect.New(s.ResultItem)
+		pair := []reflect.Value{item.Elem(), errorValue(nil)}
+		err := s.target.stream(ctx, s.name, args, item.Interface(), func() bool { return yield.Call(pair)[0].Bool() })
+		if err != nil {
+			yield.Call([]reflect.Value{reflect.Zero(s.ResultItem), errorValue(err)})
+		}
+		return nil
+	})
+}
+
+// errorValue returns a value of type error, even for nil.
+func errorValue(err error) reflect.Value { return reflect.ValueOf(&err).Elem() }

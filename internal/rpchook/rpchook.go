@@ -28,6 +28,8 @@ type RPC interface {
 	ClaimFailures(claim func(*peer.Conn, *errors.Remote) bool)
 	// Rooms returns what package room keeps with the RPC.
 	Rooms() *Rooms
+	// Streams describes the connection's open streaming calls: the incoming ones first, and each kind by ID.
+	Streams(conn *peer.Conn) []Stream
 }
 
 // Rooms is what package room keeps with an RPC. It is safe for concurrent use.

@@ -5,6 +5,7 @@ package signature
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -35,6 +36,8 @@ type Rules struct {
 	Caller  reflect.Type   // *rpc3.Caller, which this package cannot import
 	Dialect *codec.Dialect // nil for the default
 	Logger  *slog.Logger   // hears of types that travel with a loss; may be nil
+	// Streams lets an iterator stand for a stream. Otherwise it is refused, as any func is.
+	Streams bool
 }
 
 // A Func is a function type that is fit for its role. Positions count from 0,
@@ -47,16 +50,42 @@ type Func struct {
 	Args     []int        // the positions of those that travel, the variadic one last
 	Result   reflect.Type // nil if there is none
 	Fails    bool         // its last result is an error
+
+	// A stream is not among Args, and is no Result.
+	StreamArg  int          // the position of the parameter that is a stream, or -1
+	ArgItem    reflect.Type // the type of its items; nil if there is none
+	ResultItem reflect.Type // nil unless the result is a stream
+}
+
+// A direction is the rules for what travels one way.
+type direction struct {
+	checkValue    func(reflect.Type) error
+	checkIterator func(Iterator) error // nil if streams are not allowed
+}
+
+// check returns the type of t's items if t is a stream, and otherwise nil.
+func (d direction) check(t reflect.Type) (item reflect.Type, err error) {
+	it, ok := IteratorOf(t)
+	if !ok || d.checkIterator == nil {
+		return nil, d.checkValue(t)
+	}
+	if err := d.checkIterator(it); err != nil {
+		return nil, err
+	}
+	return it.Item, d.checkValue(it.Item)
 }
 
 // Of checks the function type t. An error says how to mend it.
 func (r Rules) Of(t reflect.Type, role Role) (Func, error) {
 	types := values.Of(r.Dialect)
-	checkArg, checkResult := types.CheckReceived, types.CheckSent
-	if role == Stub {
-		checkArg, checkResult = checkResult, checkArg
+	args, results := direction{checkValue: types.CheckReceived}, direction{checkValue: types.CheckSent}
+	if r.Streams {
+		args.checkIterator, results.checkIterator = Iterator.CheckReceived, Iterator.CheckSent
 	}
-	f := Func{Type: t, Context: -1}
+	if role == Stub {
+		args, results = results, args
+	}
+	f := Func{Type: t, Context: -1, StreamArg: -1}
 	if role == Method {
 		if t.NumIn() == 0 || !t.In(0).Implements(networkedType) {
 			return f, fmt.Errorf("%v does not begin with a networked receiver; "+
@@ -64,22 +93,24 @@ func (r Rules) Of(t reflect.Type, role Role) (Func, error) {
 		}
 		f.Receiver = t.In(0)
 	}
-	if err := f.sortParameters(r.Caller, checkArg); err != nil {
+	if err := f.sortParameters(r.Caller, args); err != nil {
 		return f, err
 	}
-	if err := f.sortResults(checkResult); err != nil {
+	if err := f.sortResults(results); err != nil {
 		return f, err
 	}
 	for _, i := range f.Args {
 		types.Warn(r.Logger, t.In(i))
 	}
-	types.Warn(r.Logger, f.Result)
+	for _, t := range [...]reflect.Type{f.Result, f.ArgItem, f.ResultItem} {
+		types.Warn(r.Logger, t)
+	}
 	return f, nil
 }
 
 // sortParameters has a case for each kind of parameter. An error counts them as
 // the method's declaration does: from 1, without the receiver.
-func (f *Func) sortParameters(caller reflect.Type, check func(reflect.Type) error) error {
+func (f *Func) sortParameters(caller reflect.Type, args direction) error {
 	first := 0
 	if f.Receiver != nil {
 		first = 1
@@ -96,17 +127,30 @@ func (f *Func) sortParameters(caller reflect.Type, check func(reflect.Type) erro
 		case in == contextType:
 			return fmt.Errorf("parameter %d is a context.Context; move it to the front", number)
 		default:
-			if err := check(in); err != nil {
+			if err := f.addArgument(i, args); err != nil {
 				return fmt.Errorf("parameter %d: %w", number, err)
 			}
-			f.Args = append(f.Args, i)
 		}
 	}
 	return nil
 }
 
+func (f *Func) addArgument(i int, args direction) error {
+	switch item, err := args.check(f.Type.In(i)); {
+	case err != nil:
+		return err
+	case item == nil:
+		f.Args = append(f.Args, i)
+	case f.ArgItem != nil:
+		return errors.New("it is a second stream; send one stream of a struct that can hold either item")
+	default:
+		f.StreamArg, f.ArgItem = i, item
+	}
+	return nil
+}
+
 // sortResults has a case for each kind of result.
-func (f *Func) sortResults(check func(reflect.Type) error) error {
+func (f *Func) sortResults(results direction) error {
 	count := f.Type.NumOut()
 	f.Fails = count > 0 && f.Type.Out(count-1) == errorType
 	if f.Fails {
@@ -119,11 +163,14 @@ func (f *Func) sortResults(check func(reflect.Type) error) error {
 		return fmt.Errorf("%v has too many results; return a value, an error, or both in that order", f.Type)
 	case f.Type.Out(0).Implements(errorType):
 		return fmt.Errorf("the result %v is an error; declare it as error, and last", f.Type.Out(0))
-	default:
-		f.Result = f.Type.Out(0)
-		if err := check(f.Result); err != nil {
-			return fmt.Errorf("result: %w", err)
-		}
-		return nil
 	}
+	var err error
+	f.ResultItem, err = results.check(f.Type.Out(0))
+	if err != nil {
+		return fmt.Errorf("result: %w", err)
+	}
+	if f.ResultItem == nil {
+		f.Result = f.Type.Out(0)
+	}
+	return nil
 }

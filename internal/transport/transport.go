@@ -105,10 +105,10 @@ const (
 type Peer interface {
 	Carriers
 
-	// Stopping reports whether the peer has begun to shut down or close, or has lost its socket.
-	Stopping() bool
 	// Accept waits for a dialler's hello, and admits or refuses it.
 	Accept(ctx context.Context, open carrier.Opener) error
 	// Dial says hello, and returns the *peer.Conn once it has been admitted.
 	Dial(ctx context.Context, open carrier.Opener, credentials string) (conn any, err error)
+	// Stopping returns a channel that closes when Shutdown or Close begins.
+	Stopping() <-chan struct{}
 }

@@ -52,9 +52,10 @@ type Ending struct {
 // Its work, which is its strands and tasks, runs after the first event and before
 // the last. It is safe for concurrent use.
 type Group struct {
-	executor *Executor
-	conn     Corker
-	events   Strand[Event]
+	executor   *Executor
+	conn       Corker
+	events     Strand[Event]
+	coroutines coroutineSet
 
 	busy     atomic.Int64  // strands that have items, work that Add announced, and 1 until Close
 	open     atomic.Bool   // work need not wait for the first event; set under mu
@@ -161,6 +162,7 @@ func (g *Group) Close(ending Ending) {
 	g.ending = ending
 	g.closed.Store(true)
 	if g.executor.polled { // the work is ahead of it in Poll's queue
+		g.coroutines.queueTurns()
 		g.postLast()
 	} else if g.busy.Load() > 1 {
 		g.watchUntil(time.Now().Add(closeTimeout))

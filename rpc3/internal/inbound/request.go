@@ -2,6 +2,7 @@ package inbound
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ type Request struct {
 	Call message.Call
 	// Nested says that a handler made it.
 	Nested bool
+	// Envelope, if set, returns the bytes that its answer must follow in the same message.
+	Envelope func() []byte
 
 	requests *Requests
 	callee   Callee
@@ -47,9 +50,13 @@ func (q *Request) Run() {
 
 // Context derives the handler's context from parent. It ends at the caller's
 // deadline, when the caller cancels, and with the request. Call it at most once.
-func (q *Request) Context(parent context.Context) context.Context {
-	ctx, cancel := context.WithDeadline(parent, q.requests.start.Add(q.deadline))
-	q.cancel = cancel
+func (q *Request) Context(parent context.Context) (ctx context.Context) {
+	if q.Call.Streams&message.OpenEnded != 0 { // its deadline was only for starting
+		q.deadline = math.MaxInt64
+		ctx, q.cancel = context.WithCancel(parent)
+	} else {
+		ctx, q.cancel = context.WithDeadline(parent, q.requests.start.Add(q.deadline))
+	}
 	q.requests.watch(q)
 	return ctx
 }
@@ -78,6 +85,9 @@ func (q *Request) failure(code errors.Code, text string) []byte {
 // Reply sends the encoded answer, and ends the request. It neither blocks nor keeps the slice.
 func (q *Request) Reply(answer []byte) {
 	cfg := &q.requests.cfg
+	if q.Envelope != nil {
+		answer = append(q.Envelope(), answer...)
+	}
 	err := cfg.Answers.SendEncoded(answer, cfg.Group.Alone())
 	if errors.Is(err, peer.ErrTooLarge) {
 		answer = q.failure(errors.BadResult, err.Error())

@@ -49,14 +49,15 @@ const (
 	Timed
 	Headed
 	Signal
+	Streaming
 
-	isCall     Flags = 0x80
-	knownFlags       = isCall | (Signal<<1 - 1)
+	isCall Flags = 0x80
 )
 
 // A Call is a call, a request or a signal.
 type Call struct {
-	Flags Flags
+	Flags   Flags
+	Streams Streams // Streaming
 	// Index stands for the name on this connection. 0 is none.
 	Index   uint32
 	Name    []byte        // Named
@@ -95,6 +96,9 @@ func (c *Call) AppendHead(b []byte, name string) []byte {
 	if c.Has(Headed) {
 		b = wire.AppendPrefixed(b, c.Headers)
 	}
+	if c.Has(Streaming) {
+		b = append(b, byte(c.Streams))
+	}
 	return b
 }
 
@@ -131,7 +135,13 @@ func (c *Call) parseFields(r *wire.Reader) {
 	if c.Has(Headed) {
 		c.Headers = r.Prefixed()
 	}
-	if !c.Has(isCall) || c.Flags&^knownFlags != 0 || len(c.Headers) > MaxHeaders || len(c.Name) > MaxName ||
+	if c.Has(Streaming) {
+		c.Streams = Streams(r.Byte())
+		if !c.Has(Request) || !c.Streams.valid() {
+			r.Fail()
+		}
+	}
+	if !c.Has(isCall) || len(c.Headers) > MaxHeaders || len(c.Name) > MaxName ||
 		c.Has(Named) && len(c.Name) == 0 || c.Has(Request) && (c.ID == 0 || c.Has(Signal)) {
 		r.Fail()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/answers"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/message"
@@ -37,6 +38,8 @@ type Outcome struct {
 type Request struct {
 	// Route is the way that it travels. Set it before Add.
 	Route message.Route
+	// Streaming says that it has a stream. Set it before Add.
+	Streaming bool
 
 	// One of these is set.
 	outcome  chan Outcome
@@ -93,6 +96,13 @@ func (r *Requests) Add(q *Request, timeout time.Duration) (id uint64, alone bool
 	}
 	q.id = r.open.Add(q)
 	return q.id, r.open.Len() == 1
+}
+
+// KeepOpen lifts the timeout that Add gave a request.
+func (r *Requests) KeepOpen(q *Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	q.expires = 0
 }
 
 // Withdraw undoes Add, for a request that could not be sent. If it returns
@@ -229,8 +239,11 @@ func (r *Requests) cancel(id uint64, err error) {
 	if q == nil {
 		return
 	}
-	// If even this has no room, the handler's own deadline ends it.
-	_ = r.answers.Send(&message.Answer{Kind: message.KindCancel, ID: id, Expired: errors.Is(err, context.DeadlineExceeded)})
+	notice := message.Answer{Kind: message.KindCancel, ID: id, Expired: errors.Is(err, context.DeadlineExceeded)}
+	// If even this has no room, the handler's own deadline ends it. A stream may have none.
+	if full := errors.Is(r.answers.Send(&notice), peer.ErrQueueFull); full && q.Streaming {
+		go r.answers.SendWhenRoom(notice.Append(nil))
+	}
 	r.deliver(q, Outcome{Err: err})
 }
 
