@@ -256,3 +256,21 @@ func TestPastMaxAwayTheLongestAwayLeaves(t *testing.T) {
 		assert.ElementsMatch(t, clients[1:], slices.Collect(g.server.Clients()))
 	})
 }
+
+func TestAnEvictedClientLeavesForGood(t *testing.T) {
+	playLingering(t, func(t *testing.T, g *lingering) {
+		ada, bob := g.enter("ada"), g.enter("bob")
+		present, away := g.client(ada), g.client(bob)
+		g.cutOff(bob)
+		g.presence = map[*replica.World][]string{}
+
+		for _, c := range []*replica.Client{present, away, away, g.server.Host(), ada.Local(), nil} {
+			c.Evict()
+		}
+		require.ErrorIs(t, g.refusal(ada), peer.ErrClosedByRemote)
+		assert.Equal(t, []string{"leave", "leave"}, g.presence[g.server.World])
+		assert.Empty(t, slices.Collect(g.server.Clients()))
+		assert.Equal(t, []*avatar{g.door}, slices.Collect(replica.All[avatar](g.server.World)))
+		assert.NotSame(t, away, g.client(g.enter("bob")))
+	})
+}

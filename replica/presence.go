@@ -17,7 +17,8 @@ func (w *World) OnJoin(listener func(*Client)) (remove func()) {
 
 // OnLeave adds a listener that hears when a client that has joined leaves for
 // good, and why its last connection ended. The client still has its nodes, so
-// the listener can save them or give them to another. On a server it runs in Tick.
+// the listener can save them or give them to another. On a server it runs in Tick,
+// and for all who are left when the world's room closes.
 func (w *World) OnLeave(listener func(*Client, error)) (remove func()) {
 	return w.onPresence[model.Left].add(listener)
 }
@@ -45,6 +46,15 @@ func (w *World) OnSynced(listener func(*Client)) (remove func()) {
 // [Config.Linger]. Its Conn is then the one that has ended, and it is sent no calls.
 // A client world knows this only of [World.Local].
 func (c *Client) Away() bool { return c != nil && c.model.Away }
+
+// Evict makes c leave a server for good, and does not let it linger: its connection is
+// closed, or its place is given up if it is away. [World.OnLeave] runs in the next Tick.
+// It does nothing on a client, nor for the host.
+func (c *Client) Evict() {
+	if c != nil && c.world.server != nil {
+		c.world.server.Evict(c.model)
+	}
+}
 
 // listeners hear of a client, and perhaps of a cause. They may add and remove listeners.
 type listeners []*func(*Client, error)

@@ -107,7 +107,9 @@ func NewServer(r *rpc3.RPC, cfg Config) (*World, error) {
 		return nil, err
 	}
 	w.side = w.server
-	rpchook.Of(r).Rooms().World.Store(w)
+	rooms := rpchook.Of(r).Rooms()
+	rooms.World.Store(w)
+	rooms.Closed.Store(new(w.server.DismissAll))
 	return w, nil
 }
 

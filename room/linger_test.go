@@ -146,3 +146,33 @@ func TestTheTokenGoesByTheHostsKeyAndNotItsAddress(t *testing.T) {
 		assert.Same(t, player, l.enter(via, game))
 	})
 }
+
+func TestPlayersLeaveTheWorldOfARoomThatCloses(t *testing.T) {
+	for name, away := range map[string]bool{"connected": false, "away": true} {
+		t.Run(name, func(t *testing.T) {
+			playLingering(t, func(t *testing.T, l *lingering) {
+				ann := l.enter(l.dial("ann"), l.newGame())
+				if away {
+					l.outage()
+				}
+				var left []*replica.Client
+				require.NoError(t, l.room.Do(t.Context(), func() {
+					assert.Equal(t, away, ann.Away())
+					l.world.OnLeave(func(c *replica.Client, _ error) { left = append(left, c) })
+				}))
+				l.room.Close()
+				<-l.room.Context().Done()
+				assert.Equal(t, []*replica.Client{ann}, left)
+			})
+		})
+	}
+}
+
+func TestEvictingAPlayerWhoIsAwayFreesTheSeat(t *testing.T) {
+	playLingering(t, func(t *testing.T, l *lingering) {
+		ann := l.enter(l.dial("ann"), l.newGame())
+		l.outage()
+		require.NoError(t, l.room.Do(t.Context(), ann.Evict))
+		assert.NotSame(t, ann, l.enter(l.dial("bob"), l.newGame()))
+	})
+}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/farcall/farcall/internal/rpchook"
 )
 
 // lastPollInterval is how often a room that has closed polls for its clients' OnDisconnect.
@@ -205,6 +207,9 @@ func (l *loop) wrapUp() {
 	r.door.dismiss(context.Cause(l.stopping))
 	for began := time.Now(); r.door.inside > 0 && time.Since(began) < closeTimeout; r.rpc.Poll() {
 		time.Sleep(lastPollInterval)
+	}
+	if closed := rpchook.Of(r.rpc).Rooms().Closed.Load(); closed != nil {
+		(*closed)()
 	}
 }
 

@@ -40,6 +40,8 @@ type Rooms struct {
 	Secret atomic.Pointer[string]
 	// World holds the RPC's *replica.World, if it is a server's, by which farcalltest checks a room.
 	World atomic.Value
+	// Closed is a server world's. A room that has closed runs it on its goroutine, after the last OnDisconnect.
+	Closed atomic.Pointer[func()]
 }
 
 // An Offerer makes calls that travel as the transport's offers. On the wire they

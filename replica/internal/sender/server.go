@@ -163,6 +163,24 @@ func (s *Server) Counts() model.Counts { return s.counts }
 // Client returns the client behind conn.
 func (s *Server) Client(conn *peer.Conn) *model.Client { return s.door.feedOf(conn).client }
 
+// Evict ends a client's connection, if it has one, and has the next Tick dismiss it.
+func (s *Server) Evict(c *model.Client) {
+	if f := s.feedOf(c); f != nil && !f.departed {
+		f.updates.transport.CloseWith(&peer.CloseError{Err: peer.ErrClosed})
+		s.door.depart(f)
+	}
+}
+
+// DismissAll has every client leave now, as no Tick will follow.
+func (s *Server) DismissAll() {
+	for _, f := range s.feeds.list {
+		if f != nil {
+			s.door.depart(f)
+		}
+	}
+	s.door.dismiss()
+}
+
 // Clients yields those that are connected or away.
 func (s *Server) Clients() iter.Seq[*model.Client] {
 	return func(yield func(*model.Client) bool) {
