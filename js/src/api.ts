@@ -15,6 +15,10 @@ export interface Api {
   functions: object;
   /** The replicated types, by name. */
   types: object;
+  /** By type: the calls that an owner makes, the calls that the server makes, and what its Move takes. */
+  serverCalls?: object;
+  clientCalls?: object;
+  inputs?: object;
 }
 
 /** The {@link Api} of a server with no declarations: any name, any arguments, and results that are `unknown`. */

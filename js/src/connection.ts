@@ -9,6 +9,7 @@ import type { Trunk } from "./link/trunk.js";
 import { enter, type JoinQuery, parseListing, type RoomInfo, type RoomQuery, readList, Verb } from "./rooms.js";
 import { type SecretStore, seatToken } from "./secrets.js";
 import { Target } from "./target.js";
+import { World, type WorldOptions } from "./world/world.js";
 
 /** @internal What a dialled connection shares with its rooms. */
 export interface Dialled {
@@ -91,6 +92,13 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
   /** Ends the connection, or leaves the room. It resolves once what was queued has arrived, or after a few seconds. */
   close(reason = ""): Promise<void> {
     return this.#session.line.pipe.close(new ConnectionError(CloseCode.Closed, reason));
+  }
+
+  /** Joins the replicated world of the server or the room. It resolves once all that is relevant has come. */
+  async world(options?: WorldOptions): Promise<World<A>> {
+    const world = new World<A>(options);
+    await world.join(this);
+    return world;
   }
 
   /** Joins the room in which a seat is kept for this client, or else the fullest that matches and has a free one. */

@@ -10,3 +10,6 @@ export type { SecretStore } from "./secrets.js";
 export { type StayOptions, stayConnected } from "./stay.js";
 export type { Target } from "./target.js";
 export { type Fields, type ID, Ref, type Value } from "./values/value.js";
+export type { WorldStatus } from "./world/membership.js";
+export type { Ending, WorldNode } from "./world/node.js";
+export { type ElementListeners, World, type WorldOptions } from "./world/world.js";
