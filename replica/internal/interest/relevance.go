@@ -21,11 +21,11 @@ type Relevance struct {
 	rules   []rule    // by node
 	viewers []*Viewer // by client; nil for a free slot
 
-	roots      bitset.Set    // the nodes with no parent that neither the grid nor OwnerOnly limits
-	polled     []*model.Node // those with a predicate
-	newborn    []*model.Node // new ones that only their owner, and the views near them, can want
-	unreviewed []*model.Node // others whose relevance may have changed for anybody
-	stirred    []*Viewer     // those whose view some node has entered or left
+	roots         bitset.Set    // the nodes with no parent that neither the grid nor OwnerOnly limits
+	polled        []*model.Node // those with a predicate
+	newborn       []*model.Node // new ones that only their owner, and the views near them, can want
+	unreviewed    []*model.Node // others whose relevance may have changed for anybody
+	withCrossings []*Viewer     // those whose view some node has entered or left
 }
 
 type rule struct {
@@ -53,7 +53,7 @@ func (r *Relevance) crossed(client, node int) {
 		return
 	}
 	if len(v.crossed) == 0 {
-		r.stirred = append(r.stirred, v)
+		r.withCrossings = append(r.withCrossings, v)
 	}
 	v.crossed = append(v.crossed, node)
 }
@@ -147,10 +147,10 @@ func (r *Relevance) Review() {
 			r.viewers[n.Owner.Slot].review(n)
 		}
 	}
-	for _, v := range r.stirred {
+	for _, v := range r.withCrossings {
 		v.reviewCrossed()
 	}
-	r.unreviewed, r.newborn, r.stirred = Empty(r.unreviewed), Empty(r.newborn), Empty(r.stirred)
+	r.unreviewed, r.newborn, r.withCrossings = Empty(r.unreviewed), Empty(r.newborn), Empty(r.withCrossings)
 }
 
 // Grow returns table with room for the slot.

@@ -76,7 +76,7 @@ func (b *batchWriter) finish() int {
 		f.ledger.timeTold = h.clock.Tick + 1
 	}
 	f.stream.add(batch)
-	f.updates.stir(h.clock.now)
+	f.updates.sentNews(h.clock.now)
 	f.markBusy()
 	return len(batch)
 }

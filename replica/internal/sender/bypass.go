@@ -85,5 +85,5 @@ func (b *bypass) settle(handle uint32, sent protocol.Clock, applied bool) {
 		baseline.Base, baseline.Sent, baseline.Tick = sent.Version, max(baseline.Sent, sent.Version), uint32(sent.Tick)
 	}
 	f.views.Dirty().Add(int(handle)) // for what has changed meanwhile
-	f.updates.stir(f.hub.clock.now)
+	f.updates.sentNews(f.hub.clock.now)
 }

@@ -130,10 +130,10 @@ func (p *packer) send(f *feed) (bytes int) {
 		if !u.owesMark() || !u.complete() {
 			return 0
 		}
-		u.restless = false
+		u.restMarkOwed = false
 		return p.offer(f, nil, true)
 	}
-	u.stir(p.hub.clock.now)
+	u.sentNews(p.hub.clock.now)
 	for len(picks) > 0 {
 		n := fitting(picks, u.maxEntry)
 		if !all {

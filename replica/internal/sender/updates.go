@@ -45,33 +45,33 @@ type updates struct {
 	overBudget bool
 	lost       uint64 // updates that have not been counted in the server's figures
 
-	restless  bool          // the client is owed an update that says that nothing more has changed
-	stirredAt time.Duration // when it was last sent a change
+	restMarkOwed bool          // the client is owed an update that says that nothing more has changed
+	newsAt       time.Duration // when it was last sent a change
 
 	unanswered time.Duration // for how long updates have been arriving since its last acknowledgement
 	arrivedAt  time.Duration // when the transport last said that one had arrived
 	probedAt   time.Duration // when it was last sent one that it may be unable to take
 }
 
-// stir records that the client has been sent news.
-func (u *updates) stir(now time.Duration) {
-	u.restless, u.stirredAt = u.feed.version != protocol.V1, now
+// sentNews records that the client has been sent a change.
+func (u *updates) sentNews(now time.Duration) {
+	u.restMarkOwed, u.newsAt = u.feed.version != protocol.V1, now
 }
 
 func (u *updates) hasChanges() bool { return u.waiting.len > 0 || !u.feed.views.Dirty().Empty() }
 
 // settled reports whether nothing is on its way, or waits to be.
 func (u *updates) settled() bool {
-	return (u.feed.hub.beating() || u.log.Idle() && !u.restless) && u.complete()
+	return (u.feed.hub.beating() || u.log.Idle() && !u.restMarkOwed) && u.complete()
 }
 
 // owesMark reports whether the client is due a mark: an update with no entries, which says that nothing has changed.
 func (u *updates) owesMark() bool {
 	h := u.feed.hub
-	if h.beating() || h.world.Watcher != nil && h.clock.now-u.stirredAt <= replicahook.Trail {
+	if h.beating() || h.world.Watcher != nil && h.clock.now-u.newsAt <= replicahook.Trail {
 		return u.feed.version != protocol.V1
 	}
-	return u.restless && h.clock.now-u.stirredAt >= restTime
+	return u.restMarkOwed && h.clock.now-u.newsAt >= restTime
 }
 
 // complete reports whether every change so far has been sent.
@@ -174,7 +174,7 @@ func (u *updates) Lost(update *flight.Update) {
 	if !update.Withdrawn && len(update.Handles) > 0 {
 		u.lost++
 	}
-	u.restless = f.version != protocol.V1
+	u.restMarkOwed = f.version != protocol.V1
 	for _, handle := range update.Handles {
 		b := &f.views.Baselines[handle]
 		if b.Sent != update.Version || b.Base >= b.Sent {
