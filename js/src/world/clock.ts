@@ -16,6 +16,8 @@ export class ServerClock {
   through = 0;
   /** The time of the message at hand. */
   applying = 0;
+  /** Whether a message is at hand. */
+  inMessage = false;
   #batchTime: number;
 
   /** The numbers of the latest updates that were applied, each at its own place in a ring. */

@@ -48,11 +48,13 @@ export class Session {
     const wasSynced = this.synced;
     let count = 0;
     for (; reader.remaining > 0 && !this.endpoint.closeCause; count++) this.#applyBatch(reader);
+    this.clock.inMessage = false;
     this.#acks.tookBatches(count, data.length, this.synced && !wasSynced);
   }
 
   #open(data: Uint8Array): MessageReader {
     this.store.budget.refill();
+    this.clock.inMessage = true;
     return new MessageReader(data, this.handles, this.store);
   }
 
@@ -83,6 +85,7 @@ export class Session {
     this.clock.advance(this.#acks.batch);
     this.store.announce();
     this.store.watcher?.applied();
+    this.clock.inMessage = false;
     return applied;
   }
 

@@ -15,6 +15,8 @@ export interface Watcher {
   joined(session: Session): void;
   /** The connection has ended. */
   lost(): void;
+  /** The world has given up all its objects. */
+  cleared(): void;
   /** An object has been spawned, or has new values. */
   stored(replica: Replica): void;
   /** A batch or an update has been applied. */
@@ -169,5 +171,6 @@ export class Store implements Objects {
     this.dirty = [];
     this.clientId = 0;
     this.budget.reset();
+    this.watcher?.cleared();
   }
 }
