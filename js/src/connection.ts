@@ -85,7 +85,7 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
   }
 
   /** Hears that the server has begun to shut down. It finishes the requests that are running, and refuses new ones. */
-  onGoingAway(listener: () => void): () => void {
+  onDraining(listener: () => void): () => void {
     return this.#session.goingAway.add(listener);
   }
 
