@@ -1,0 +1,110 @@
+package e2e_test
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var browsers = flag.Bool("browsers", false, "play every scenario in Chromium and Firefox too, and skip nothing")
+
+const (
+	webRTC    = "webrtc"
+	webSocket = "websocket"
+)
+
+// A scenario is a function in js/test/e2e.
+type scenario struct {
+	name     string
+	slow     bool
+	pageOnly bool
+	carrier  string // the only one that it is for, or empty
+}
+
+var scenarios = []scenario{
+	{name: "calls"},
+	{name: "values"},
+	{name: "streams"},
+	{name: "rooms"},
+	{name: "refusals"},
+	{name: "shutdown", slow: true},
+	{name: "staying", slow: true},
+	{name: "loss", slow: true},
+	{name: "outage", slow: true},
+	{name: "portChange", slow: true},
+	{name: "blockedUDP", slow: true, carrier: webSocket},
+}
+
+func TestScenarios(t *testing.T) {
+	built := buildScenarios(t)
+	t.Run("node", func(t *testing.T) {
+		playAll(t, built, webSocket, false, func(t *testing.T, s *stage) {
+			start(t, exec.Command("node", filepath.Join(built, "node.mjs"), s.origin))
+		})
+	})
+	for _, kind := range []browserKind{chromium, firefox} {
+		t.Run(kind.name, func(t *testing.T) {
+			b := launch(t, kind)
+			for _, carrier := range []string{webRTC, webSocket} {
+				playAll(t, built, carrier, true, func(t *testing.T, s *stage) { b.open(t, s.origin) })
+			}
+		})
+	}
+}
+
+// playAll plays the scenarios over one carrier, with the client that begin starts.
+func playAll(t *testing.T, built, carrier string, inPage bool, begin func(*testing.T, *stage)) {
+	t.Run(carrier, func(t *testing.T) {
+		for _, sc := range scenarios {
+			if (sc.pageOnly && !inPage) || (sc.carrier != "" && sc.carrier != carrier) {
+				continue
+			}
+			t.Run(sc.name, func(t *testing.T) {
+				if sc.slow && !*browsers {
+					t.Skip("it is slow, and needs -browsers")
+				}
+				t.Parallel()
+				s := newStage(t, sc.name, carrier)
+				s.serveScenarios(built)
+				begin(t, s)
+				s.awaitVerdict(t)
+			})
+		}
+	})
+}
+
+// buildScenarios compiles js/test/e2e, and returns the directory of the result.
+func buildScenarios(t *testing.T) string {
+	node := findProgram(t, "node")
+	if _, err := os.Stat("../node_modules/esbuild"); err != nil {
+		missing(t, `the tools that "npm ci" installs in js/`)
+	}
+	dir := t.TempDir()
+	cmd := exec.CommandContext(t.Context(), node, "scripts/e2e.js", dir)
+	cmd.Dir = ".."
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return dir
+}
+
+// findProgram returns the path of the first of these that is installed.
+func findProgram(t *testing.T, names ...string) string {
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	missing(t, names[0])
+	return ""
+}
+
+func missing(t *testing.T, what string) {
+	if *browsers {
+		t.Fatalf("-browsers needs %s", what)
+	}
+	t.Skipf("the TypeScript client is not tested: it needs %s", what)
+}
