@@ -47,7 +47,10 @@ var firefox = browserKind{
 	},
 }
 
+// Without the permission, Firefox uses only the interface of the default route, from which it never tries loopback.
 const firefoxPreferences = `
+user_pref("permissions.default.microphone", 1);
+user_pref("permissions.default.camera", 1);
 user_pref("media.peerconnection.ice.loopback", true);
 user_pref("media.peerconnection.ice.obfuscate_host_addresses", false);
 user_pref("network.dns.disabled", true);
@@ -70,7 +73,7 @@ new EventSource("/frames").onmessage = ({ data: url }) => {
     frames.get(url).remove();
     frames.delete(url);
   } else {
-    frames.set(url, document.body.appendChild(Object.assign(document.createElement("iframe"), { src: url })));
+    frames.set(url, document.body.appendChild(Object.assign(document.createElement("iframe"), { src: url, allow: "camera; microphone" })));
   }
 };
 </script>`

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"context"
 	"fmt"
-	"iter"
 	"log/slog"
 	"sync"
 	"testing"
@@ -58,7 +57,6 @@ func newGame(t *testing.T) *game {
 	}
 	g.registerCalls(t)
 	g.registerValues(t)
-	g.registerStreams()
 	g.hostRooms(t)
 
 	var err error
@@ -136,41 +134,6 @@ func (g *game) registerValues(t *testing.T) {
 	require.NoError(t, rpc.Objects().AddWithID(front, 1<<62+1))
 	rpc.MustRegister("Door", func() *door { return front })
 	require.NoError(t, rpc.RegisterMethod("Door.Knock", func(_, visitor *door) netid.ID { return visitor.NetworkID() }))
-}
-
-func (g *game) registerStreams() {
-	rpc := g.rpc
-	rpc.MustRegister("Count", g.count)
-	rpc.MustRegister("Sum", sum)
-	rpc.MustRegister("Mirror", func(chunks iter.Seq2[[]byte, error]) iter.Seq2[[]byte, error] { return chunks })
-	rpc.MustRegister("Relay", func(ctx context.Context, c *rpc3.Caller, to int) (int, error) {
-		return sum(rpc3.Stream[int](ctx, rpc.To(c.Conn()), "Squares", g.count(to)))
-	})
-}
-
-// count yields the numbers below to, or fails if that is negative.
-func (g *game) count(to int) iter.Seq2[int, error] {
-	return func(yield func(int, error) bool) {
-		if to < 0 {
-			yield(0, errSoldOut)
-		}
-		for n := range to {
-			if !yield(n, nil) {
-				g.cancelled <- struct{}{}
-				return
-			}
-		}
-	}
-}
-
-func sum(numbers iter.Seq2[int, error]) (total int, err error) {
-	for n, err := range numbers {
-		if err != nil {
-			return 0, err
-		}
-		total += n
-	}
-	return total, nil
 }
 
 func (g *game) hostRooms(t *testing.T) {

@@ -11,6 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// segmentSize is the most that a relay reads at once: what TCP puts in a packet, and more than any datagram here.
+const segmentSize = 1460
+
 // A path decides the fate of what the relays carry, alike in both directions.
 type path struct {
 	mu        sync.Mutex
@@ -70,7 +73,7 @@ func (p *path) carry(read func([]byte) (int, error), write func([]byte), resends
 	line := make(chan packet, 4096)
 	go func() {
 		defer close(line)
-		buffer := make([]byte, 1460)
+		buffer := make([]byte, segmentSize)
 		for {
 			n, err := read(buffer)
 			if err != nil {
@@ -110,7 +113,7 @@ func relayUDP(t *testing.T, p *path, server string) *udpRelay {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		buffer := make([]byte, 1460)
+		buffer := make([]byte, segmentSize)
 		for {
 			n, client, err := front.ReadFrom(buffer)
 			if err != nil {
