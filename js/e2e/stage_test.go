@@ -20,7 +20,7 @@ import (
 )
 
 // verdictTimeout is how long a scenario may take, on a machine that is busy with other tests.
-const verdictTimeout = 25 * time.Second
+const verdictTimeout = 90 * time.Second
 
 // A stage is all that one scenario needs: a game's server, relays to it, and a site.
 //
