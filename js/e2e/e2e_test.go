@@ -28,6 +28,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{name: "calls"},
 	{name: "values"},
+	{name: "streams"},
 	{name: "rooms"},
 	{name: "refusals"},
 	{name: "shutdown", slow: true},

@@ -57,6 +57,7 @@ func newGame(t *testing.T) *game {
 	}
 	g.registerCalls(t)
 	g.registerValues(t)
+	g.registerStreams()
 	g.hostRooms(t)
 
 	var err error

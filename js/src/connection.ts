@@ -1,6 +1,7 @@
 import type { Api, Untyped } from "./api.js";
-import { MalformedError, noBytes } from "./bytes.js";
+import { noBytes } from "./bytes.js";
 import type { Caller, Endpoint } from "./calls/endpoint.js";
+import { decoding } from "./calls/handlers.js";
 import { Session } from "./calls/session.js";
 import type { Carrier } from "./carriers/socket.js";
 import { type CallError, CloseCode, ConnectionError, causeOf } from "./errors.js";
@@ -72,11 +73,7 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
    * call is missed. The parameters' types are the handler's own claim, which nothing checks.
    */
   register<Args extends unknown[]>(name: string, handler: (this: Caller, ...args: Args) => unknown): () => void {
-    return this.#session.handle(name, (bytes, caller, stream) => {
-      const values = this.#session.line.decode(bytes);
-      if (!Array.isArray(values) || values.length > maxArguments) throw new MalformedError("not an array of arguments");
-      return handler.apply(caller, (stream ? [...values, stream] : values) as Args);
-    });
+    return this.#session.handle(name, decoding(this.#session.line, handler));
   }
 
   /** Hears that a one-way call failed at the server. With no listener, that goes to the console. */
@@ -128,9 +125,6 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
     }
   }
 }
-
-/** An engine's stack holds only so many. */
-const maxArguments = 10_000;
 
 /** A connection to a room. It travels inside the dialled connection, and ends when that does. */
 export class Room<A extends Api = Untyped> extends Connection<A> {

@@ -148,6 +148,21 @@ test("a server that reads nothing fills the send queue, and one that asks too mu
     assert.throws(flood, { code: Code.Busy });
   }));
 
+test("the arguments of handlers that have not finished share a budget", () =>
+  withConnection(async (conn, server) => {
+    const finishers: (() => void)[] = [];
+    conn.register("A", () => new Promise<void>((resolve) => finishers.push(resolve)));
+    const heavy = new Writer().append(hex("81 00 01 41 91 dd")).u32(600_000).append(hex("90*600000")).bytes();
+    for (const channel of [0, 1, 2]) server.sendMessage(Kind.reliableOrdered, heavy, channel);
+    assert.match(await server.heard(), /^control `49 0b 01 41 00 /);
+    assert.equal(finishers.length, 2);
+    finishers[0]?.();
+    await server.heard();
+    server.sendMessage(Kind.reliableOrdered, heavy, 2);
+    assert.equal(await server.heard(), "nothing");
+    assert.equal(finishers.length, 3);
+  }));
+
 test("a failure's text cannot drive a terminal", () =>
   withConnection(async (conn, server) => {
     const errors: CallError[] = [];

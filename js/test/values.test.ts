@@ -118,6 +118,14 @@ test("lengths, depth and memory have budgets", () => {
   }
 });
 
+test("a map that takes too long to fill is given up", (t) => {
+  const bytes = encode(new Map(Array.from({ length: 5000 }, (_, i) => [i, null])));
+  assert.equal((decode(bytes) as Map<Value, Value>).size, 5000);
+  let now = 0;
+  t.mock.method(performance, "now", () => (now += 1000));
+  assert.throws(() => decode(bytes), /too long/);
+});
+
 test("random and mutated bytes decode to something that travels, or are malformed", () => {
   let decoded = 0;
   for (let seed = 0; seed < 10_000; seed++) {

@@ -1,8 +1,14 @@
 import { MalformedError } from "../bytes.js";
 import { CallError, Code } from "../errors.js";
 import { reportException } from "../events.js";
-import type { RawHandler } from "./endpoint.js";
+import { decodeAndWeigh } from "../values/decode.js";
+import type { Caller, RawHandler } from "./endpoint.js";
+import type { Line } from "./line.js";
 import { encodeName } from "./names.js";
+import { isStream } from "./stream-writer.js";
+
+/** An engine's stack holds only so many. */
+const maxArguments = 10_000;
 
 /** The functions that the other end may call. */
 export class Handlers {
@@ -24,6 +30,29 @@ export class Handlers {
     if (handler) return handler;
     throw new CallError(this.#byName.has(name) ? Code.FunctionNoLongerRegistered : Code.FunctionNotRegistered);
   }
+}
+
+/** Wraps an application's function. Its arguments count against the connection's memory until it has finished. */
+export function decoding<Args extends unknown[]>(
+  line: Line,
+  handler: (this: Caller, ...args: Args) => unknown,
+): RawHandler {
+  return (bytes, caller, stream) => {
+    const { value, weight } = decodeAndWeigh(bytes, line.objects);
+    if (!Array.isArray(value) || value.length > maxArguments) throw new MalformedError("not an array of arguments");
+    const release = line.reserve(weight);
+    let result: unknown;
+    try {
+      result = handler.apply(caller, (stream ? [...value, stream] : value) as Args);
+      return result;
+    } finally {
+      if (result instanceof Promise) result.then(release, release);
+      // A generator keeps its arguments until its request ends.
+      else if (isStream(result) && caller.signal !== line.connected.signal)
+        caller.signal.addEventListener("abort", release);
+      else release();
+    }
+  };
 }
 
 /** Returns what the caller is told when a handler has thrown this. */

@@ -33,13 +33,11 @@ export class Incoming {
   readonly #channels = new Map<number, Queue<Waiting>>();
   readonly #running = new Map<Integer, Served>();
   readonly #cancelled = new Set<Integer>();
-  readonly #connected = new AbortController();
   #runningBytes = 0;
 
   constructor(line: Line) {
     this.#line = line;
     this.#names = new ReceivedNames((index) => line.sendControl(control(Control.bound, index)));
-    line.handlerSignals.add(this.#connected.signal);
   }
 
   receiveCall(message: Message): void {
@@ -74,7 +72,7 @@ export class Incoming {
   }
 
   end(cause: ConnectionError): void {
-    this.#connected.abort(cause);
+    this.#line.connected.abort(cause);
     for (const served of this.#running.values()) served.stop(new CallError(Code.HandlerFailed, cause.message));
   }
 
@@ -108,7 +106,7 @@ export class Incoming {
   /** Returns what a one-way call's handler does. A request goes on by itself. */
   #run(handler: RawHandler, name: string, { request, args, object, headers }: Call, arrivedAt: number): unknown {
     const about = { function: name, object, headers };
-    if (!request) return handler(args, { ...about, signal: this.#connected.signal });
+    if (!request) return handler(args, { ...about, signal: this.#line.connected.signal });
     if (this.#cancelled.delete(request.id) || this.#line.pipe.cause) return undefined;
     const timeLeft = request.timeout - (performance.now() - arrivedAt);
     if (timeLeft <= 0) throw new CallError(Code.DeadlineExceeded);

@@ -61,7 +61,9 @@ export class StreamReader {
 
   async *items(): AsyncGenerator<Value, void, undefined> {
     while (await this.#hasMore()) {
-      const item = await this.#read(await this.#readLength());
+      const length = await this.#readLength();
+      const release = this.#line.reserve(length);
+      const item = await this.#read(length).finally(release);
       let value: Value;
       try {
         value = this.#line.decode(item);

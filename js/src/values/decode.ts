@@ -14,6 +14,9 @@ import {
 /** The memory that one decoded value may take, as in Go's default `codec.Limits`. */
 const maxDecoded = 64 << 20;
 
+/** An engine may hash numbers with no secret, so keys can be chosen that make a Map take minutes to fill. */
+const maxMapTime = 2000;
+
 /** Estimates, in bytes, of what an engine spends on each thing. */
 const cost = { element: 24, entry: 80, object: 64, buffer: 200 };
 
@@ -21,10 +24,16 @@ const scratch = new DataView(new ArrayBuffer(8));
 
 /** Decodes exactly one MessagePack value, which shares no memory with the bytes. Throws {@link MalformedError}. */
 export function decode(bytes: Uint8Array, objects?: Objects): Value {
+  return decodeAndWeigh(bytes, objects).value;
+}
+
+/** Like {@link decode}, but also estimates the bytes of memory that the value takes. */
+export function decodeAndWeigh(bytes: Uint8Array, objects?: Objects): { value: Value; weight: number } {
   const reader = new Reader(bytes);
-  const value = new Decoder(reader, objects).value(0);
+  const decoder = new Decoder(reader, objects);
+  const value = decoder.value(0);
   if (reader.remaining > 0) throw new MalformedError(`${reader.remaining} bytes follow the value`);
-  return value;
+  return { value, weight: decoder.spent };
 }
 
 /**
@@ -32,9 +41,10 @@ export function decode(bytes: Uint8Array, objects?: Objects): Value {
  * whatever a length asks for. So only extension values are left to it.
  */
 class Decoder {
+  spent = 0;
   readonly #reader: Reader;
   readonly #objects: Objects | undefined;
-  #budget = maxDecoded;
+  #mapsDeadline: number | undefined;
 
   constructor(reader: Reader, objects: Objects | undefined) {
     this.#reader = reader;
@@ -112,8 +122,9 @@ class Decoder {
   }
 
   #spend(bytes: number): void {
-    this.#budget -= bytes;
-    if (this.#budget < 0) throw new MalformedError(`the value would take more than ${maxDecoded} bytes of memory`);
+    this.spent += bytes;
+    if (this.spent > maxDecoded)
+      throw new MalformedError(`the value would take more than ${maxDecoded} bytes of memory`);
   }
 
   #enter(count: number, costOfEach: number, depth: number): void {
@@ -153,7 +164,17 @@ class Decoder {
 
   #mapOf(entries: [Value, Value][]): Map<Value, Value> {
     this.#spend(cost.buffer);
-    return new Map(entries);
+    const map = new Map<Value, Value>();
+    for (const [i, [key, value]] of entries.entries()) {
+      map.set(key, value);
+      if (i % 1024 === 1023) this.#checkTime();
+    }
+    return map;
+  }
+
+  #checkTime(): void {
+    this.#mapsDeadline ??= performance.now() + maxMapTime;
+    if (performance.now() > this.#mapsDeadline) throw new MalformedError("the keys of a map take too long to index");
   }
 
   #extension(length: number): Value {
