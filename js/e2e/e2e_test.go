@@ -37,6 +37,7 @@ var scenarios = []scenario{
 	{name: "outage", slow: true},
 	{name: "portChange", slow: true},
 	{name: "blockedUDP", slow: true, carrier: webSocket},
+	{name: "reload", slow: true, pageOnly: true},
 }
 
 func TestScenarios(t *testing.T) {

@@ -153,4 +153,5 @@ func (g *game) hostRooms(t *testing.T) {
 		return nil, nil
 	}
 	require.NoError(t, host.Define("duel", room.Kind{MaxClients: 1, Rate: 60, Open: open}))
+	require.NoError(t, host.Define("home", home))
 }

@@ -1,6 +1,6 @@
 // Scenarios on a bad network.
 import { CloseCode, type Connection, connect, stayConnected } from "farcall";
-import { check, collect, equal, type Game, range, rejects, type Stage, sleep } from "./stage.js";
+import { check, collect, equal, type Game, range, rejects, type Stage, sleep, until } from "./stage.js";
 
 /** Makes calls at about 60 Hz, and checks that each reliable one arrives once and in order. */
 async function play(conn: Connection<Game>, frames: number): Promise<void> {
@@ -79,4 +79,29 @@ export async function staying(stage: Stage): Promise<void> {
     code: CloseCode.BadCredentials,
   });
   equal([connections, tickets], [2, []]);
+}
+
+/** The page plays this twice: it reloads itself halfway. */
+export async function reload(stage: Stage): Promise<void> {
+  const conn = await stage.connect({ storage: sessionStorage });
+  const room = await conn.join({ kind: "home", create: true });
+  const world = await room.world();
+  await until(() => world.mine("Resident"));
+  const me = world.mine("Resident") ?? {};
+  const who = [room.info.id, world.clientId, String(world.idOf(me))];
+  const before = sessionStorage.getItem("who");
+  if (before === null) {
+    await world.invoke(me, "Earn", 7);
+    sessionStorage.setItem("who", JSON.stringify(who));
+    location.reload();
+    return new Promise(() => undefined);
+  }
+  equal(who, JSON.parse(before));
+  equal(world.all("Resident"), [{ Score: 7 }]);
+  equal(await world.invoke(me, "Earn", 1), 8);
+
+  // The seat is not for a page without the secrets.
+  const stranger = await stage.connect();
+  await rejects(stranger.join({ id: room.info.id }), { code: CloseCode.Full });
+  await Promise.all([stranger.close(), conn.close()]);
 }

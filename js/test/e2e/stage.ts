@@ -24,7 +24,7 @@ export interface Game {
     Kick(reason: string): void;
     Who(): { ID: number; Addr: string };
   };
-  types: { Player: { Number: number; Score: number } };
+  types: object;
 }
 
 export interface Exact {
