@@ -31,6 +31,7 @@ var (
 func rows() []harness.Row {
 	return []harness.Row{
 		invoke(), concurrent(), oneWay(), fanout(), bulk(), idle(), roomCall(), roomOneWay(),
+		pooled(), pooledConcurrent(),
 		loss("loss", "Delivery at 60 Hz, 50 ms round trip, 5% loss", 0, versus("quic-go", 0.5), versus("kcp-go", 0.5)),
 		loss("loss-bursts", "The same loss in 30 ms bursts", 30*time.Millisecond, absolute(130)),
 		arenaTick(), arenaWall(), arenaBytes(), arenaCapacity(),
@@ -62,6 +63,30 @@ func concurrent() harness.Row {
 		by("net-rpc", work.Concurrent(netRPC, callers)),
 		by("drpc", work.Concurrent(drpc, callers)),
 		by("drpc-pool", work.Concurrent(stack.DRPC{Pool: callers}, callers)))
+}
+
+func pooled() harness.Row {
+	return pooledAndDirect("pool", "Add(1, 2) from one caller, through a pool and directly", work.Latency,
+		lower(work.P50, "µs", withinOfDirect(1.1)...), lower(work.P99, "µs"), lower(work.Allocs, "per call"))
+}
+
+func pooledConcurrent() harness.Row {
+	return pooledAndDirect("pool-concurrent", "Add from 64 callers, through a pool and directly",
+		func(s work.Service) harness.Benchmark { return work.Concurrent(s, 64) },
+		higher(work.Rate, "calls/s", withinOfDirect(0.9)...), lower(work.Allocs, "per call"), lower(work.CPU, "µs per call"))
+}
+
+const direct, idempotent = "farcall-direct", "farcall-idempotent"
+
+func withinOfDirect(factor float64) []harness.Target {
+	return []harness.Target{versus(direct, factor), {Subject: idempotent, Rival: direct, Bound: factor}}
+}
+
+func pooledAndDirect(name, title string, workload func(work.Service) harness.Benchmark, m ...harness.Metric) harness.Row {
+	return row(name, title, m,
+		by(ours, workload(stack.Pooled{})),
+		by(idempotent, workload(stack.Pooled{Idempotent: true})),
+		by(direct, workload(farcall)))
 }
 
 func oneWay() harness.Row {
