@@ -145,6 +145,7 @@ func sessionOf(conn pool.Conn) *session { return conn.(replicaConn).session }
 
 func (c replicaConn) Context() context.Context  { return c.session.conn.Context() }
 func (c replicaConn) Draining() <-chan struct{} { return c.session.farewell.draining.Done() }
+func (c replicaConn) Interrupt()                { c.session.outbound.Interrupt() }
 func (c replicaConn) Close()                    { _ = c.session.conn.Close() } // which cannot fail
 
 func (c replicaConn) Unanswered() (owed, normal time.Duration) {

@@ -45,13 +45,13 @@ func (q *request) startPooled(ctx context.Context, done func(outbound.Outcome)) 
 
 // Exchange implements pool.Request.
 func (p *pooledRequest) Exchange(
-	ctx context.Context, conn pool.Conn, alarm outbound.Alarm,
+	ctx context.Context, conn pool.Conn, alarm pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
 	s, pending := sessionOf(conn), p.rpc.blockingRequest()
-	p.session = s
+	p.session, pending.Interruptible = s, alarm.Silence != nil
 	out, finished := outbound.Outcome{Err: p.send(ctx, pending)}, true
 	if out.Err == nil {
-		out, finished = s.outbound.WaitUntil(ctx, pending, alarm)
+		out, finished = s.outbound.WaitUntil(ctx, pending, alarm.Hedge)
 	}
 	if !finished {
 		return out, func(ctx context.Context) outbound.Outcome { return s.outbound.Wait(ctx, pending) }
@@ -99,7 +99,7 @@ func (t *Target) queuePooled(ctx context.Context, o *outgoing, full whenFull) er
 
 // Exchange implements pool.Request.
 func (c *pooledCall) Exchange(
-	ctx context.Context, conn pool.Conn, _ outbound.Alarm,
+	ctx context.Context, conn pool.Conn, _ pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
 	return outbound.Outcome{Err: outbound.NotRun(c.target.queue(ctx, &c.call, sessionOf(conn), c.full))}, nil
 }

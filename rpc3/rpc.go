@@ -139,6 +139,7 @@ func (r *RPC) Open(conn *peer.Conn) peer.Receiver {
 // blockingRequest returns a request to wait for, which can be put back in blockingRequests after that.
 func (r *RPC) blockingRequest() *outbound.Request {
 	if pending, ok := r.blockingRequests.Get().(*outbound.Request); ok {
+		pending.Interruptible = false
 		return pending
 	}
 	return outbound.Blocking()

@@ -28,7 +28,7 @@ func (q *request) streamPooled(ctx context.Context, sent func()) outbound.Outcom
 
 // Exchange implements pool.Request.
 func (p *pooledStream) Exchange(
-	ctx context.Context, conn pool.Conn, _ outbound.Alarm,
+	ctx context.Context, conn pool.Conn, _ pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
 	p.direct.session = sessionOf(conn)
 	return p.direct.startAndWait(ctx, func() {}), nil

@@ -40,6 +40,8 @@ type Request struct {
 	Route message.Route
 	// Streaming says that it has a stream. Set it before Add.
 	Streaming bool
+	// Interruptible says that it is for [Requests.WaitUntil], and that Interrupt is to end that. Set it before Add.
+	Interruptible bool
 
 	// One of these is set.
 	outcome  chan Outcome
@@ -52,7 +54,8 @@ type Request struct {
 }
 
 // Blocking returns a request for [Requests.Wait]. It can be used again after that, or after Withdraw.
-func Blocking() *Request { return &Request{outcome: make(chan Outcome, 1)} }
+// Its channel has room for an interruption and an outcome.
+func Blocking() *Request { return &Request{outcome: make(chan Outcome, 2)} }
 
 // Async returns a request whose outcome goes to callback, which must not block.
 func Async(callback func(Outcome)) *Request { return &Request{callback: callback} }
@@ -114,47 +117,6 @@ func (r *Requests) Complete(id uint64, out Outcome) {
 	if q := r.take(id); q != nil {
 		r.deliver(q, out)
 	}
-}
-
-// Wait returns the outcome of a blocking request. If ctx ends first, it cancels the request.
-func (r *Requests) Wait(ctx context.Context, q *Request) Outcome {
-	defer r.conn.Uncork() // see deliver
-	if q.unsent {
-		q.unsent = false
-		return Outcome{Err: NotRun((<-q.outcome).Err)}
-	}
-	if done := ctx.Done(); done != nil {
-		select {
-		case out := <-q.outcome:
-			return out
-		case <-done:
-			r.cancel(q.id, ctx.Err())
-		}
-	}
-	return <-q.outcome
-}
-
-// An Alarm ends a wait early: when its signal closes, or its timer fires. The zero Alarm never does.
-type Alarm struct {
-	Signal <-chan struct{}
-	Timer  <-chan time.Time
-}
-
-// WaitUntil is like Wait. If the alarm comes first, it returns false, and Wait must follow.
-func (r *Requests) WaitUntil(ctx context.Context, q *Request, alarm Alarm) (_ Outcome, finished bool) {
-	if alarm == (Alarm{}) || q.unsent {
-		return r.Wait(ctx, q), true
-	}
-	select {
-	case out := <-q.outcome:
-		r.conn.Uncork() // see deliver
-		return out, true
-	case <-ctx.Done():
-		return r.Wait(ctx, q), true
-	case <-alarm.Signal:
-	case <-alarm.Timer:
-	}
-	return Outcome{}, false
 }
 
 // CancelWith cancels an asynchronous request when ctx ends.

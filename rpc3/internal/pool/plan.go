@@ -14,11 +14,18 @@ import (
 type Request interface {
 	// Exchange sends the call, and returns its outcome. If the alarm comes first, it
 	// returns rest instead, which waits on and cancels the call when its context ends.
-	Exchange(context.Context, Conn, outbound.Alarm) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome)
+	Exchange(context.Context, Conn, Alarm) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome)
 	// Start sends the call, and never blocks. done gets its outcome once.
 	Start(ctx context.Context, conn Conn, done func(outbound.Outcome))
 	// Repeatable reports whether the call can be sent again at all.
 	Repeatable() bool
+}
+
+// An Alarm says when an attempt is overdue. The zero Alarm never does.
+type Alarm struct {
+	// Silence closes when the replica is silent. Exchange need not watch it, as [Conn.Interrupt] follows.
+	Silence <-chan struct{}
+	Hedge   <-chan time.Time
 }
 
 // A Policy is what a caller allows.
@@ -41,7 +48,7 @@ type plan struct {
 	Policy
 	pool    *Pool
 	request Request
-	began   time.Time
+	began   time.Duration // since the pool's start
 
 	tried      []*replica // one for each attempt that has failed, or is overdue
 	last       outbound.Outcome
@@ -52,7 +59,7 @@ type plan struct {
 // errors.ErrNotRun exactly if none of the attempts can have run.
 func (p *Pool) Do(ctx context.Context, request Request, policy Policy) outbound.Outcome {
 	p.budget.countRequest()
-	pl := plan{Policy: policy, pool: p, request: request, began: time.Now()}
+	pl := plan{Policy: policy, pool: p, request: request, began: time.Since(p.start)}
 	if r, _ := p.roster.acquire(nil); r != nil && pl.attempt(ctx, r) {
 		return pl.outcome()
 	}
@@ -78,21 +85,16 @@ func (pl *plan) withDeadline(ctx context.Context) (context.Context, context.Canc
 	if _, has := ctx.Deadline(); has {
 		return context.WithCancel(ctx)
 	}
-	return context.WithDeadline(ctx, pl.began.Add(pl.pool.cfg.Timeout))
+	return context.WithDeadline(ctx, pl.pool.start.Add(pl.began).Add(pl.pool.cfg.Timeout))
 }
 
 // attempt sends the request to a replica that has been acquired, and reports whether that settles it.
 func (pl *plan) attempt(ctx context.Context, r *replica) (settled bool) {
-	var alarm outbound.Alarm
-	if pl.Idempotent && !pl.OpenEnded {
-		alarm = pl.alarmFor(r)
-	}
-	out, rest := pl.request.Exchange(ctx, r.conn, alarm)
+	out, rest := pl.exchange(ctx, r)
 	if rest != nil {
 		pl.race(ctx, r, rest)
 		return true
 	}
-	r.release()
 	pl.record(out)
 	if out.Err == nil {
 		return true
@@ -101,11 +103,25 @@ func (pl *plan) attempt(ctx context.Context, r *replica) (settled bool) {
 	return ctx.Err() != nil || !pl.isRetryable(out.Err) || !pl.mayAttempt(isGone(r, out.Err))
 }
 
+// exchange releases r unless the attempt is still open, even if the loop over a stream panics.
+func (pl *plan) exchange(ctx context.Context, r *replica) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
+	defer func() {
+		if rest == nil {
+			r.release()
+		}
+	}()
+	var alarm Alarm
+	if pl.Idempotent && !pl.OpenEnded {
+		alarm = pl.alarmFor(r)
+	}
+	return pl.request.Exchange(ctx, r.conn, alarm)
+}
+
 // alarmFor says when an attempt on r is overdue.
-func (pl *plan) alarmFor(r *replica) outbound.Alarm {
-	alarm := outbound.Alarm{Signal: r.silenced()}
+func (pl *plan) alarmFor(r *replica) Alarm {
+	alarm := Alarm{Silence: r.silenced()}
 	if pl.Hedge > 0 {
-		alarm.Timer = time.After(pl.Hedge)
+		alarm.Hedge = time.After(pl.Hedge)
 	}
 	return alarm
 }

@@ -23,6 +23,8 @@ type Conn interface {
 	Draining() <-chan struct{}
 	// Unanswered returns how long the other end has owed an acknowledgement, and how long one may normally take.
 	Unanswered() (owed, normal time.Duration)
+	// Interrupt ends each Exchange on the connection whose alarm has a Silence.
+	Interrupt()
 	Close()
 }
 
@@ -53,6 +55,7 @@ var ErrClosed = fmt.Errorf("%w: the pool is closed", peer.ErrClosed)
 // A Pool keeps connections to a changing set of addresses. It is safe for concurrent use.
 type Pool struct {
 	cfg     Config
+	start   time.Time
 	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -64,7 +67,7 @@ type Pool struct {
 
 // New returns a pool that has begun to resolve and dial.
 func New(cfg Config) *Pool {
-	p := &Pool{cfg: cfg, stale: make(chan struct{}, 1)}
+	p := &Pool{cfg: cfg, start: time.Now(), stale: make(chan struct{}, 1)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.roster.init()
 	p.budget.ratio = cfg.RetryRatio

@@ -15,8 +15,8 @@ type race struct {
 	results chan result
 	open    []*replica
 
-	alarm  outbound.Alarm // for the newest attempt
-	wanted reason         // for another attempt
+	alarm  Alarm  // for the newest attempt
+	wanted reason // for another attempt
 	paused <-chan time.Time
 }
 
@@ -48,7 +48,7 @@ func (pl *plan) race(ctx context.Context, first *replica, rest func(context.Cont
 // enter counts an attempt on a replica that has been acquired, and returns what takes its outcome.
 func (rc *race) enter(r *replica) (done func(outbound.Outcome)) {
 	rc.tried, rc.open = append(rc.tried, r), append(rc.open, r)
-	rc.alarm = outbound.Alarm{Signal: r.silenced()}
+	rc.alarm = Alarm{Silence: r.silenced()}
 	results := rc.results
 	return func(out outbound.Outcome) {
 		r.release()
@@ -58,8 +58,8 @@ func (rc *race) enter(r *replica) (done func(outbound.Outcome)) {
 
 func (rc *race) run(ctx context.Context) {
 	select {
-	case <-rc.alarm.Signal:
-		rc.alarm.Signal, rc.wanted = nil, failover
+	case <-rc.alarm.Silence:
+		rc.alarm.Silence, rc.wanted = nil, failover
 	default:
 	}
 	for {
@@ -72,9 +72,9 @@ func (rc *race) run(ctx context.Context) {
 			if settled := rc.take(res); settled {
 				return
 			}
-		case <-rc.alarm.Signal:
-			rc.alarm.Signal, rc.wanted = nil, failover
-		case <-rc.alarm.Timer:
+		case <-rc.alarm.Silence:
+			rc.alarm.Silence, rc.wanted = nil, failover
+		case <-rc.alarm.Hedge:
 			rc.wanted = max(rc.wanted, extra)
 		case <-outdated:
 		case <-rc.paused:
@@ -89,7 +89,7 @@ func (rc *race) run(ctx context.Context) {
 // attemptIfWanted starts another attempt if it should and can. If it has to wait
 // for a replica, it returns a channel that closes when there may be one.
 func (rc *race) attemptIfWanted(ctx context.Context) (outdated <-chan struct{}) {
-	if rc.wanted == none || len(rc.tried) >= rc.pool.cfg.MaxAttempts {
+	if rc.wanted == none || ctx.Err() != nil || len(rc.tried) >= rc.pool.cfg.MaxAttempts {
 		rc.wanted = none
 		return nil
 	}
@@ -124,7 +124,7 @@ func (rc *race) take(res result) (settled bool) {
 		return true
 	}
 	if newest { // an older one has been replaced already
-		rc.alarm, rc.paused = outbound.Alarm{}, time.After(rc.pause())
+		rc.alarm, rc.paused = Alarm{}, time.After(rc.pause())
 		rc.wanted = max(rc.wanted, extra)
 		if isGone(res.replica, res.Err) {
 			rc.wanted = failover

@@ -105,6 +105,9 @@ func (r *replica) check() time.Duration {
 	if silent := owed >= limit; silent != r.silent {
 		r.setSilent(silent)
 	}
+	if r.silent { // each time, for a request that was on its way here when the silence began
+		r.conn.Interrupt()
+	}
 	// Dozing comes first, so that a request either is seen here or sees that it must wake the watch.
 	r.dozing.Store(true)
 	if used := r.used.Swap(false); !used && !r.silent && r.load.Load() == 0 {
