@@ -148,6 +148,9 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 	if x.streams != nil {
 		return x.streams.run(ctx, x.rpc, fr, x.reply)
 	}
+	if x.wantsGuide(f) {
+		return fr.callForGuide(x.rpc, x.reply)
+	}
 	return fr.call(x.reply)
 }
 

@@ -17,7 +17,7 @@ import (
 
 var commands = []command{
 	pingCommand, discoverCommand, roomsCommand, healthCommand, listCommand, callCommand, watchCommand,
-	loadCommand, proxyCommand, certCommand, versionCommand,
+	typesCommand, loadCommand, proxyCommand, certCommand, versionCommand,
 }
 
 // Bounds for flags that have no natural one.

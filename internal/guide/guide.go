@@ -1,5 +1,5 @@
 // Package guide is what a server tells of itself to a program that has none of its
-// Go types: a browser, or "farcall types". docs/wire-replication.md gives the format.
+// Go types: a browser, or "farcall types". "The guide" in docs/wire-replication.md gives the format.
 package guide
 
 import "github.com/farcall/farcall/codec"
@@ -39,7 +39,23 @@ type Call struct {
 type Func struct {
 	Params   []Index `msgpack:"params,omitempty"`
 	Variadic bool    `msgpack:"variadic,omitempty"` // the last of Params may come any number of times
+	Optional int     `msgpack:"optional,omitempty"` // how many of Params, before a variadic one, may be left out
 	Result   Index   `msgpack:"result,omitempty"`
+}
+
+// Header is the header by which a request for a server's list of functions asks for [Functions] instead.
+const Header = "farcall-guide"
+
+// Functions describes what a server has registered.
+type Functions struct {
+	List  []Function `msgpack:"list,omitempty"`
+	Types []Type     `msgpack:"types,omitempty"`
+}
+
+// A Function is a registered function or method.
+type Function struct {
+	Name string `msgpack:"name"`
+	Func
 }
 
 // An Input describes what a type's Move takes.

@@ -2,6 +2,7 @@ package guide
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/farcall/farcall/codec"
@@ -34,6 +35,7 @@ const (
 	Entries  Kind = "entries"  // Key and Elem, of a replicated map that is sent by element
 	Struct   Kind = "struct"   // Members
 	Tuple    Kind = "tuple"    // Members, as an array
+	Stream   Kind = "stream"   // Elem
 )
 
 // A Type is the form in which the values of a Go type travel.
@@ -81,6 +83,13 @@ func (b *Table) Func(f *signature.Func) Func {
 			t = t.Elem()
 		}
 		described.Params = append(described.Params, b.Of(t))
+	}
+	if f.ArgItem != nil {
+		place, _ := slices.BinarySearch(f.Args, f.StreamArg)
+		described.Params = slices.Insert(described.Params, place, b.Add(Type{Kind: Stream, Elem: b.Of(f.ArgItem)}))
+	}
+	if f.ResultItem != nil {
+		described.Result = b.Add(Type{Kind: Stream, Elem: b.Of(f.ResultItem)})
 	}
 	if f.Result != nil {
 		described.Result = b.Of(f.Result)
