@@ -27,7 +27,7 @@ import (
 type Config struct {
 	// PublicAddr is where browsers reach the peer's UDP port, as "IP" or "IP:port".
 	// The default is the peer's own address. If that is unspecified, as after
-	// Listen(":7777"), [Gateway.Addr] is good on this machine only.
+	// Listen(":7777"), it is that of the machine's first network interface.
 	PublicAddr string
 	// Origins lists the other sites whose pages may open a WebSocket, as patterns for
 	// [path.Match] such as "*.example.com" or "https://example.com". A page from the
@@ -67,7 +67,7 @@ func accept(server *peer.Peer, cfg Config) (*Gateway, error) {
 			return nil, fmt.Errorf("Config.Origins has %q: %w", pattern, err)
 		}
 	}
-	public, err := publicAddr(cfg.PublicAddr, server)
+	public, err := publicAddr(cfg.PublicAddr, server.Addr())
 	if err != nil {
 		return nil, err
 	}
@@ -76,27 +76,6 @@ func accept(server *peer.Peer, cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	return &Gateway{peer: p, cfg: cfg, public: public, sockets: p.NewDoor()}, nil
-}
-
-func publicAddr(given string, server *peer.Peer) (netip.AddrPort, error) {
-	own, _ := netip.ParseAddrPort(server.Addr().String()) // a packet conn may have another kind of address
-	ip, port := own.Addr(), own.Port()
-	if given == "" {
-		if !ip.IsValid() || ip.IsUnspecified() {
-			ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		}
-		return netip.AddrPortFrom(ip.Unmap().WithZone(""), port), nil
-	}
-	ip, err := netip.ParseAddr(given)
-	if err != nil {
-		var both netip.AddrPort
-		both, err = netip.ParseAddrPort(given)
-		ip, port = both.Addr(), both.Port()
-	}
-	if err != nil || ip.IsUnspecified() || ip.Zone() != "" || port == 0 {
-		return own, fmt.Errorf(`Config.PublicAddr is %q; want "IP" or "IP:port", as browsers look up no names for WebRTC`, given)
-	}
-	return netip.AddrPortFrom(ip.Unmap(), port), nil
 }
 
 // Addr returns what a browser dials for WebRTC: "webrtc://IP:port#hash". It lasts as
