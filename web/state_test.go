@@ -27,8 +27,8 @@ var polled = rpc3.Config{Polled: true}
 // A Clock holds the time of the server's latest tick, and bytes that change with it.
 type Clock struct {
 	netid.Object
-	At    int64
-	Noise [12]uint64
+	At    int64      `rep:""`
+	Noise [12]uint64 `rep:""`
 }
 
 func (c *Clock) set() {

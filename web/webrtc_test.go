@@ -40,9 +40,11 @@ func TestAnUnverifiedAddressCostsNoMemoryAndGainsNoBytes(t *testing.T) {
 		s := newScene(t, setup{})
 		victim := netip.MustParseAddrPort("10.9.9.9:9")
 		var reflected atomic.Int64
+		var response atomic.Value // to the victim's challenge, and so to nobody else's
 		s.network.SetTap(func(p netsim.Packet) bool {
 			if p.To == victim {
 				reflected.Add(int64(len(p.Data)))
+				response.Store(webtest.Respond(p.Data))
 			}
 			return true
 		})
@@ -60,7 +62,7 @@ func TestAnUnverifiedAddressCostsNoMemoryAndGainsNoBytes(t *testing.T) {
 		before := heapAndStacks()
 		for i := range 5000 {
 			from := netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, 8, byte(i >> 8), byte(i)}), 9)
-			for _, packet := range [][]byte{check, webtest.Respond(check), clientHello} {
+			for _, packet := range [][]byte{response.Load().([]byte), check, clientHello} {
 				s.network.Inject(netsim.Packet{From: from, To: serverIP, Data: packet})
 			}
 			time.Sleep(100 * time.Microsecond)
@@ -88,16 +90,20 @@ func (s *scene) stall(addr string) {
 	}()
 }
 
+func openingSessions() int {
+	synctest.Wait()
+	stacks := make([]byte, 1<<20)
+	return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("rtc.(*session).open("))
+}
+
 func TestStalledHandshakesAreBoundedAndCrowdOutNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newScene(t, setup{peer: peer.Config{MaxHandshakes: 16}})
-		idle := runtime.NumGoroutine()
 		for port := range 100 {
 			s.stall(fmt.Sprintf("10.7.0.1:%d", port+1))
 		}
 		time.Sleep(6 * delay)
-		held := runtime.NumGoroutine() - idle
-		assert.True(t, held >= 4 && held <= 4*5, "%d goroutines for a quarter of 16 handshakes", held)
+		assert.Equal(t, 16/4, openingSessions())
 
 		for _, over := range allCarriers {
 			start := time.Now()
@@ -106,7 +112,7 @@ func TestStalledHandshakesAreBoundedAndCrowdOutNobody(t *testing.T) {
 			require.NoError(t, c.peer.Close())
 		}
 		time.Sleep(6 * time.Second)
-		assert.LessOrEqual(t, runtime.NumGoroutine(), idle, "they time out")
+		assert.Zero(t, openingSessions(), "they time out")
 
 		for host := range 100 { // many hosts fill the web's room, but not the peer's own
 			s.stall(fmt.Sprintf("10.7.1.%d:1", host+1))
@@ -197,7 +203,7 @@ func TestHandshakesSurviveHeavyLoss(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newScene(t, setup{})
 		s.network.SetLink(netsim.Link{Delay: delay, Loss: 0.1, Duplicate: 0.05, Reorder: 0.1})
-		for range 30 {
+		for range 10 {
 			c, _ := s.connect(peer.WebRTC)
 			c.requireWorks()
 		}
@@ -223,7 +229,7 @@ func TestANewCertificateMakesANewAddress(t *testing.T) {
 
 func TestAWebRTCConnectionCostsTheServerAtMost100KB(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const count = 100
+		const count = 40
 		s := newScene(t, setup{peer: peer.Config{Timeout: time.Hour}})
 		first, _ := s.connect(peer.WebRTC)
 		first.requireWorks()

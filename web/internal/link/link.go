@@ -7,6 +7,7 @@ package link
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"sync"
 	"time"
@@ -126,10 +127,12 @@ func (l *link) Receive(encoded []byte) {
 		return
 	}
 	m, ok := parse(encoded)
-	err := errMalformed
-	if ok {
-		l.do(func(p *protocol, now time.Duration) { err = p.receive(&m, len(encoded), now) })
+	if !ok {
+		l.Broken(errMalformed)
+		return
 	}
+	err := net.ErrClosed // stays if the link has stopped
+	l.do(func(p *protocol, now time.Duration) { err = p.receive(&m, len(encoded), now) })
 	if err == nil {
 		err = l.inbox.deliver(&m)
 	}

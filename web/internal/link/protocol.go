@@ -192,5 +192,8 @@ func (p *protocol) stats(now time.Duration) carrier.Stats {
 	p.flight.report(&s)
 	s.InFlight = max(s.InFlight, p.unconfirmed.bytes)
 	s.ClockOffset, s.Silence = p.clock.offset, now-p.liveness.heardAt
+	if by := p.liveness.answerBy; by != 0 {
+		s.Unanswered = now - (by - p.liveness.timeout)
+	}
 	return s
 }
