@@ -26,6 +26,7 @@ type totalPoint struct {
 type connection struct {
 	ID             uint64 `json:",string"`
 	Addr, Identity string
+	Carrier        peer.Carrier
 	Dialled        bool
 	Stats          peer.Stats
 	History        history[linkPoint]
@@ -69,7 +70,7 @@ func (c *connections) sample(conns []*peer.Conn, elapsed float64) {
 // sampleConnection takes a nil old for a connection that is new, and so has no rates yet.
 func sampleConnection(conn *peer.Conn, old *connection, elapsed float64) *connection {
 	now := &connection{
-		ID: conn.ID(), Addr: conn.String(), Identity: identityOf(conn), Dialled: conn.Dialled(),
+		ID: conn.ID(), Addr: conn.String(), Identity: identityOf(conn), Dialled: conn.Dialled(), Carrier: conn.Carrier(),
 		Stats: conn.Stats(), conn: conn,
 	}
 	if old != nil {

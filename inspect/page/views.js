@@ -52,6 +52,7 @@ function connectionPanel(c, hasWorld) {
     bandwidthChart(c.History),
     facts([
       [c.Dialled ? "Dialled" : "Accepted from", c.Addr],
+      ["Carrier", c.Carrier],
       ["Jitter", nanoseconds(s.Jitter)],
       ["Allowed rate", byteRate(s.SendRate)],
       ["Sent", `${bytes(s.BytesSent)} in ${plural(s.PacketsSent, "packet")}`],

@@ -74,7 +74,7 @@ func fill(buf []byte, body io.Reader) (n int, err error) {
 		more, err = body.Read(buf[n:])
 		n += more
 	}
-	if err == io.EOF { //nolint:errorlint // the socket's own EOF comes wrapped
+	if err == io.EOF { // the socket's own EOF comes wrapped
 		return n, nil
 	}
 	return n, err
