@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,28 +64,46 @@ func TestTheMaskFollowsMessagesInAnyOrder(t *testing.T) {
 // A probe is both sides of a link: its pipe, and its owner.
 type probe struct {
 	*link
-	written, bundles int
-	full             bool
-	broken           error
-	fates            map[carrier.Ticket]int
+	written atomic.Int64
+	full    atomic.Bool
+
+	mu     sync.Mutex
+	broken error
+	fates  map[carrier.Ticket]int
+}
+
+func (p *probe) err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.broken
 }
 
 type probePipe struct{ *probe }
 
 func (probePipe) Start(Receiver)         {}
-func (p probePipe) Write([]byte)         { p.written++ }
-func (p probePipe) Full() bool           { return p.full }
+func (p probePipe) Write([]byte)         { p.written.Add(1) }
+func (p probePipe) Full() bool           { return p.full.Load() }
 func (probePipe) Remote() netip.AddrPort { return netip.AddrPort{} }
 func (probePipe) Close()                 {}
 
 type probeEvents struct{ *probe }
 
-func (probeEvents) Notice([]byte)                           {}
-func (e probeEvents) Bundle([]byte, bool)                   { e.bundles++ }
-func (e probeEvents) Settled(ticket carrier.Ticket, _ bool) { e.fates[ticket]++ }
-func (probeEvents) Writable()                               {}
-func (probeEvents) Moved(netip.AddrPort)                    {}
-func (e probeEvents) Broken(err error)                      { e.broken = err }
+func (probeEvents) Notice([]byte)        {}
+func (probeEvents) Bundle([]byte, bool)  {}
+func (probeEvents) Writable()            {}
+func (probeEvents) Moved(netip.AddrPort) {}
+
+func (e probeEvents) Settled(ticket carrier.Ticket, _ bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.fates[ticket]++
+}
+
+func (e probeEvents) Broken(err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.broken = err
+}
 
 func newProbe(t *testing.T, name string) *probe {
 	p := &probe{fates: map[carrier.Ticket]int{}}
@@ -94,20 +114,13 @@ func newProbe(t *testing.T, name string) *probe {
 	return p
 }
 
-// sleep lets the link's timer run, and orders what it did before what the test does next.
-func sleep(d time.Duration) {
-	synctest.Wait()
-	time.Sleep(d)
-	synctest.Wait()
-}
-
 func TestADiallerThatIsNotAdmittedCannotFillMemory(t *testing.T) {
 	p := newProbe(t, carrier.WebSocket)
 	for i := range uint64(maxUnadmitted + 1) {
-		require.NoError(t, p.broken)
+		require.NoError(t, p.err())
 		p.Receive((&message{kind: kindReliable, number: i + 1, index: i, payload: []byte{1}}).append(nil))
 	}
-	require.ErrorIs(t, p.broken, errTooEarly)
+	require.ErrorIs(t, p.err(), errTooEarly)
 }
 
 func TestAnEndThatOnlyAsksGetsBoundedAnswersAndTimesOut(t *testing.T) {
@@ -116,26 +129,26 @@ func TestAnEndThatOnlyAsksGetsBoundedAnswersAndTimesOut(t *testing.T) {
 		for i := range uint64(2 * maxUnacknowledged) {
 			p.Receive((&message{ask: true, number: i + 1}).append(nil))
 		}
-		assert.Equal(t, maxUnacknowledged, p.written)
+		assert.EqualValues(t, maxUnacknowledged, p.written.Load())
 		for i := range uint64(12) {
 			p.Receive((&message{number: 1<<20 + i}).append(nil))
-			sleep(time.Second)
+			time.Sleep(time.Second)
 		}
-		require.ErrorIs(t, p.broken, carrier.ErrSilent)
+		require.ErrorIs(t, p.err(), carrier.ErrSilent)
 	})
 }
 
 func TestAPipeThatStaysFullIsGivenNothingAndTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProbe(t, carrier.WebSocket)
-		p.full = true
+		p.full.Store(true)
 		for i := range uint64(12) {
 			assert.False(t, p.Ready())
 			p.Receive((&message{ask: true, number: i + 1}).append(nil))
-			sleep(time.Second)
+			time.Sleep(time.Second)
 		}
-		assert.Zero(t, p.written)
-		require.ErrorIs(t, p.broken, carrier.ErrSilent)
+		assert.Zero(t, p.written.Load())
+		require.ErrorIs(t, p.err(), carrier.ErrSilent)
 	})
 }
 
@@ -161,8 +174,10 @@ func FuzzMessages(f *testing.F) {
 			}
 			for _, encoded := range [][]byte{first, second, first} {
 				p.Receive(encoded)
-				sleep(100 * time.Millisecond)
+				time.Sleep(100 * time.Millisecond)
 			}
+			p.mu.Lock()
+			defer p.mu.Unlock()
 			for ticket, times := range p.fates {
 				assert.Equal(t, 1, times, "ticket %d", ticket)
 			}
