@@ -1,5 +1,3 @@
-//go:build !js
-
 // Package ws is the pipe of a WebSocket, outside a browser.
 package ws
 
