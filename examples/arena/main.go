@@ -28,9 +28,12 @@ const usage = `usage: arena server [-addr 127.0.0.1:7777] [-inspect 6060] [-kill
        arena bots [-n 4] [-for 10m] ADDR#FINGERPRINT
        arena play [-name NAME] ADDR#FINGERPRINT`
 
+// hangUp is SIGHUP, which package syscall does not name under GOOS=js.
+const hangUp = syscall.Signal(1)
+
 func main() {
 	// These signals end a command by returning, so that play restores the terminal.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, hangUp, syscall.SIGQUIT)
 	defer stop()
 
 	if len(os.Args) < 2 {
