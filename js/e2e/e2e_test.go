@@ -17,7 +17,7 @@ const (
 	webSocket = "websocket"
 )
 
-// A scenario is a function in js/test/e2e.
+// A scenario is a function in js/test/e2e, and one in internal/wasm.
 type scenario struct {
 	name     string
 	slow     bool
@@ -42,8 +42,9 @@ var scenarios = []scenario{
 
 func TestScenarios(t *testing.T) {
 	built := buildScenarios(t)
+	serve := func(s *stage) { s.serveScenarios(built) }
 	t.Run("node", func(t *testing.T) {
-		playAll(t, built, webSocket, false, func(t *testing.T, s *stage) {
+		playAll(t, serve, webSocket, false, func(t *testing.T, s *stage) {
 			start(t, exec.Command("node", filepath.Join(built, "node.mjs"), s.origin))
 		})
 	})
@@ -51,14 +52,14 @@ func TestScenarios(t *testing.T) {
 		t.Run(kind.name, func(t *testing.T) {
 			b := launch(t, kind)
 			for _, carrier := range []string{webRTC, webSocket} {
-				playAll(t, built, carrier, true, func(t *testing.T, s *stage) { b.open(t, s.origin) })
+				playAll(t, serve, carrier, true, func(t *testing.T, s *stage) { b.open(t, s.origin) })
 			}
 		})
 	}
 }
 
-// playAll plays the scenarios over one carrier, with the client that begin starts.
-func playAll(t *testing.T, built, carrier string, inPage bool, begin func(*testing.T, *stage)) {
+// playAll plays the scenarios over one carrier, with the client that serve puts on the site and begin starts.
+func playAll(t *testing.T, serve func(*stage), carrier string, inPage bool, begin func(*testing.T, *stage)) {
 	t.Run(carrier, func(t *testing.T) {
 		for _, sc := range scenarios {
 			if (sc.pageOnly && !inPage) || (sc.carrier != "" && sc.carrier != carrier) {
@@ -70,7 +71,7 @@ func playAll(t *testing.T, built, carrier string, inPage bool, begin func(*testi
 				}
 				t.Parallel()
 				s := newStage(t, sc.name, carrier)
-				s.serveScenarios(built)
+				serve(s)
 				begin(t, s)
 				s.awaitVerdict(t)
 			})

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/js/e2e/internal/yard"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room"
@@ -73,6 +74,8 @@ func admit(_ context.Context, a peer.Applicant) (any, error) {
 		return nil, errors.New("wrong password")
 	case "crowd":
 		return nil, peer.ErrFull
+	case "ada":
+		return "ada", nil
 	}
 	return nil, nil
 }
@@ -154,4 +157,5 @@ func (g *game) hostRooms(t *testing.T) {
 	}
 	require.NoError(t, host.Define("duel", room.Kind{MaxClients: 1, Rate: 60, Open: open}))
 	require.NoError(t, host.Define("home", home))
+	require.NoError(t, host.Define("yard", yard.Kind))
 }
