@@ -94,6 +94,7 @@ func New(w *replica.World, cfg Config) (*Motion, error) {
 	if err != nil {
 		return nil, fmt.Errorf("motion: %w", err)
 	}
+	replicahook.ToolsOf(w).Motion().Store(m)
 	return m, nil
 }
 

@@ -72,12 +72,15 @@ type door struct {
 func (d *door) Begin(from netip.AddrPort) (transport.Handshake, error) {
 	p := d.peer
 	if err := p.gate.screen(from); err != nil && !d.refusals.Allow() {
+		p.reportRefusal(from, err)
 		return nil, err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.attempts.makeRoom(from, max(p.cfg.MaxHandshakes/doorShare, 1)) {
-		return nil, &CloseError{Err: ErrFull, Reason: "too many handshakes are in progress"}
+		err := &CloseError{Err: ErrFull, Reason: "too many handshakes are in progress"}
+		p.reportRefusal(from, err)
+		return nil, err
 	}
 	if !p.beginHandshake() {
 		return nil, ErrNotAccepting

@@ -136,7 +136,9 @@ func (a *applicant) Welcome(w transport.Welcome) bool {
 
 func (a *applicant) Refuse(why error) {
 	if !a.answered.Swap(true) {
-		a.conn.closer.endWith(why, goodbyeOf(why, handshake.CodeRefused), abrupt)
+		goodbye := goodbyeOf(why, handshake.CodeRefused)
+		reportRoomRefusal(a.conn.outer(), goodbye)
+		a.conn.closer.endWith(why, goodbye, abrupt)
 		go a.teardown()
 	}
 }

@@ -123,7 +123,13 @@ func answerHello(ctx context.Context, c *Conn, chain [][]byte, heard func()) (er
 	if ctx.Err() != nil {
 		err = &CloseError{Err: ErrNotAccepting, Reason: "the handshake was cut short"}
 	}
-	c.closer.endWith(err, goodbyeOf(err, handshake.CodeBadCredentials), abrupt)
+	goodbye := goodbyeOf(err, handshake.CodeBadCredentials)
+	if c.closer.hasEnded() { // the dialler has given up, and is told nothing
+		c.peer.reportRefusal(c.carrier.Remote(), err)
+	} else {
+		c.peer.reportRefusal(c.carrier.Remote(), errorOf(goodbye, false))
+	}
+	c.closer.endWith(err, goodbye, abrupt)
 	c.closer.teardown()
 	return err
 }

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"runtime"
 	"sync"
@@ -54,6 +55,9 @@ func (l *listener) answerKnock(nonce uint64, from netip.AddrPort) {
 // refuse sends the code of the gate's error, or asks for a fresh start.
 func (l *listener) refuse(nonce uint64, why error, to netip.AddrPort) {
 	code := goodbyeOf(why, handshake.CodeRetry).Code
+	if code != handshake.CodeRetry {
+		l.peer.reportRefusal(to, why)
+	}
 	l.peer.endpoint.send(&handshake.Packet{Kind: handshake.Refusal, Nonce: nonce, Code: code}, to)
 }
 
@@ -127,6 +131,7 @@ func (l *listener) accept(ctx context.Context, a *attempt, id uint32) {
 	}
 	if err != nil {
 		router.Release(id)
+		p.reportRefusal(a.key.from, fmt.Errorf("the key exchange failed: %w", err))
 		return
 	}
 	// The dialler is told of a refusal, and nobody here waits for the outcome.

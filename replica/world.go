@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/errors"
@@ -76,6 +77,7 @@ type World struct {
 	onSynced    listeners
 	onPresence  [model.Left + 1]listeners
 	inspections chan func()
+	motion      atomic.Value // see replicahook.Tools
 	value       any
 
 	statsMu sync.Mutex

@@ -32,10 +32,12 @@ func NewHost(rpc *rpc3.RPC, cfg Config) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{rpc: rpc, seating: newSeating(cfg)}
+	h.seating.observers = rpchook.Of(rpc).Observers()
 	var desk transport.Host = newReception(h.seating, rpc.Config().Logger)
 	if !rpchook.Of(rpc).Rooms().Host.CompareAndSwap(nil, &desk) {
 		return nil, errors.New("room: the RPC has a host already")
 	}
+	rpchook.Of(rpc).Rooms().Owner.Store(h)
 	return h, nil
 }
 

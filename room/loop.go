@@ -132,6 +132,7 @@ func (l *loop) report(f *failure, details ...any) {
 // serve opens the room, and runs it until it closes.
 func (l *loop) serve(watchdog *watchdog) error {
 	r, kind := l.room, l.room.entry.kind
+	r.announce()
 	tick, err := kind.Open(r)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
 )
@@ -16,7 +17,8 @@ import (
 // each. It is safe for concurrent use. A connection that ends takes the lock, so
 // nothing that holds it may close a connection, or run a room's code.
 type seating struct {
-	cfg Config
+	cfg       Config
+	observers *rpchook.Observers // of the host's RPC
 
 	mu       sync.Mutex
 	catalog  catalog

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 )
@@ -49,6 +50,7 @@ func (e *events) draining() executor.Event {
 
 // failed takes the other end's report that a one-way call of ours failed.
 func (e *events) failed(failure *errors.Remote) {
+	e.rpc.observers.FailedLater(rpchook.Failure{Name: failure.Function, Outgoing: true, Err: failure})
 	total := &e.rpc.failures
 	if own := e.failures.Load(); own >= maxFailures || own >= assuredFailures && total.Load() >= maxTotalFailures {
 		e.log.warn("farcall: call failed, and too many wait for OnError", "error", failure.Error())

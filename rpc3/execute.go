@@ -47,18 +47,22 @@ func (x *execution) run(ctx context.Context, f *function, interceptors []*Interc
 		failure = x.panicked()
 	}()
 	e := x.resolve()
-	var err error
+	var unknown, err error
 	switch signal := x.call.Has(message.Signal); {
 	case x.unbound:
-		err = errors.FunctionIndexOutOfRange
+		unknown = errors.FunctionIndexOutOfRange
 	case e == nil, signal && !e.signal.Load(), !signal && f == nil && !e.retired.Load():
-		err = errors.FunctionNotRegistered
+		unknown = errors.FunctionNotRegistered
 	case !signal && f == nil:
-		err = errors.FunctionNoLongerRegistered
+		unknown = errors.FunctionNoLongerRegistered
 	case len(interceptors) > 0:
 		err = x.intercept(ctx, e, f, interceptors)
 	default:
 		err = x.dispatch(ctx, e, f)
+	}
+	if unknown != nil {
+		err = unknown
+		x.NotRun(x.reply != nil, err, "")
 	}
 	if x.streams != nil {
 		err = x.streams.checkComplete(err)

@@ -73,6 +73,7 @@ type RPC struct {
 	afterPoll    listeners[func()]
 	claimFailure listeners[func(*peer.Conn, *errors.Remote) bool]
 	rooms        rpchook.Rooms
+	observers    rpchook.Observers
 
 	// What all connections share.
 	inbound  inbound.Shared
@@ -132,6 +133,7 @@ func openConns(sessions []*session) []*peer.Conn {
 func (r *RPC) Open(conn *peer.Conn) peer.Receiver {
 	s := newSession(r, conn)
 	r.sessions.add(s)
+	r.observers.Opened(conn)
 	s.group.Start(s.events.connected())
 	return s
 }

@@ -62,6 +62,7 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 	})
 	s.channels = inbound.NewChannels(s.inbound)
 	s.streams.Init(conn, &s.memory, r.cfg.Limits.MaxSize)
+	s.streams.Observers = &r.observers
 	s.farewell.init(s)
 	s.transport.Lend()
 	return s
@@ -214,6 +215,7 @@ func (s *session) Drain(ctx context.Context) { s.farewell.drain(ctx) }
 // Closed implements peer.Receiver.
 func (s *session) Closed(cause error) {
 	s.rpc.sessions.remove(s)
+	s.rpc.observers.Closed(s.conn, cause)
 	s.rpc.groups.forget(s)
 	s.farewell.failUnsent(closedBy(cause))
 	s.outbound.Close(closedBy(cause))

@@ -15,6 +15,9 @@ import (
 // this package cannot import that one.
 var Of func(rpc any) RPC
 
+// OfHost returns the *rpc3.RPC of host, which is a *room.Host. Package room sets it.
+var OfHost func(host any) any
+
 // An RPC is the hooks of one.
 type RPC interface {
 	// Offerer returns the way to offer calls of the name over conn, on the channel.
@@ -26,6 +29,10 @@ type RPC interface {
 	// ClaimFailures has claim asked first about each failure of a one-way call that
 	// the other end reports. If it returns true, neither OnError nor the log hears of it.
 	ClaimFailures(claim func(*peer.Conn, *errors.Remote) bool)
+	// Observers returns the tools that watch the RPC.
+	Observers() *Observers
+	// InterceptOutermost adds two rpc3.Interceptors, outside those that the RPC has.
+	InterceptOutermost(incoming, outgoing any) (remove func())
 	// Rooms returns what package room keeps with the RPC.
 	Rooms() *Rooms
 	// Streams describes the connection's open streaming calls: the incoming ones first, and each kind by ID.
@@ -36,6 +43,8 @@ type RPC interface {
 type Rooms struct {
 	// Host answers the joins that come over the RPC's connections.
 	Host atomic.Pointer[transport.Host]
+	// Owner holds the latest *room.Host, by which tools find the rooms.
+	Owner atomic.Value
 	// Secret is what a client's claims to its held seats derive from.
 	Secret atomic.Pointer[string]
 	// World holds the RPC's *replica.World, if it is a server's, by which farcalltest checks a room.

@@ -23,13 +23,12 @@ const longArray = 16
 type Listener interface{ ReplicatedEvent(field string) }
 
 type compiler struct {
-	typ        *Type
-	rules      shape.Rules
-	types      values.Types
-	logger     *slog.Logger
-	client     reflect.Type // the parameter of a custom condition
-	conditions []string
-	adjacent   bool // the previous field in memory ended a span
+	typ      *Type
+	rules    shape.Rules
+	types    values.Types
+	logger   *slog.Logger
+	client   reflect.Type // the parameter of a custom condition
+	adjacent bool         // the previous field in memory ended a span
 }
 
 // Compile describes the struct t. A custom condition takes a client. The
@@ -274,14 +273,14 @@ func (c *compiler) addNotify(f *Field, t reflect.Type, name string) (err error) 
 }
 
 func (c *compiler) addCondition(f *Field, name string) error {
-	i := slices.Index(c.conditions, name)
+	i := slices.Index(c.typ.ConditionNames, name)
 	if i < 0 {
 		m, err := c.method(name, fmt.Sprintf("%s(%s) bool", name, c.client), [][]reflect.Type{{c.client}}, reflect.TypeFor[bool]())
 		if err != nil {
 			return err
 		}
-		i = len(c.conditions)
-		c.conditions, c.typ.Conditions = append(c.conditions, name), append(c.typ.Conditions, m)
+		i = len(c.typ.ConditionNames)
+		c.typ.ConditionNames, c.typ.Conditions = append(c.typ.ConditionNames, name), append(c.typ.Conditions, m)
 	}
 	if FirstCustom<<i == 0 {
 		return fmt.Errorf("a type can have at most %d condition methods; let fields share one", i)

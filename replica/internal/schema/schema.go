@@ -50,11 +50,12 @@ type Type struct {
 	Optional bool `msgpack:"optional,omitempty"`
 
 	// The rest is empty in a Type that came from the network.
-	Go         reflect.Type    `msgpack:"-"`
-	Spans      []Span          `msgpack:"-"`
-	Deep       []int           `msgpack:"-"` // the fields that are in no span
-	Conditions []reflect.Value `msgpack:"-"` // the methods behind FirstCustom and up
-	Narrowed   bool            `msgpack:"-"` // it is a form in which some field is absent or narrowed
+	Go             reflect.Type    `msgpack:"-"`
+	Spans          []Span          `msgpack:"-"`
+	Deep           []int           `msgpack:"-"` // the fields that are in no span
+	Conditions     []reflect.Value `msgpack:"-"` // the methods behind FirstCustom and up
+	ConditionNames []string        `msgpack:"-"` // of those methods
+	Narrowed       bool            `msgpack:"-"` // it is a form in which some field is absent or narrowed
 }
 
 // A Span is a stretch of a struct's memory that holds only replicated fields,

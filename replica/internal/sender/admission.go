@@ -78,7 +78,7 @@ func (a *admission) onJoin(caller *rpc3.Caller, version int, observer bool, type
 		err = schema.CheckWire1(a.describe(app.edition))
 	}
 	if err != nil {
-		f.refuse(err)
+		f.refuse(protocol.CallJoin, err)
 		return
 	}
 	a.welcome(f, &app)
@@ -96,7 +96,7 @@ func (a *admission) onHello(caller *rpc3.Caller, hello protocol.Hello) {
 	if !hello.Observer {
 		var err error
 		if app.edition, err = a.editionOf(shape.Shared, app.Types); err != nil {
-			f.refuse(err)
+			f.refuse(protocol.CallHello, err)
 			return
 		}
 		if !hello.Learns && !a.checkTable(&app) {
@@ -169,7 +169,7 @@ func (a *admission) refuseTable(f *feed, app *application) {
 			}
 		}
 		if !f.departed {
-			f.refuse(reason)
+			f.refuse(protocol.CallHello, reason)
 		}
 	}
 	if err := rpc3.InvokeAsync(context.Background(), f.stream.Ordered, protocol.CallTable, refuse, from); err != nil {

@@ -3,6 +3,7 @@ package sender
 import (
 	"log/slog"
 
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/internal/warm"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
@@ -73,8 +74,13 @@ func (f *feed) hasWork() bool {
 // stop disconnects the client.
 func (f *feed) stop(reason string) { f.close(peer.ErrClosed, reason) }
 
-// refuse disconnects a client whose build does not fit the world.
-func (f *feed) refuse(err error) { f.close(peer.ErrWrongVersion, err.Error()) }
+// refuse disconnects a client whose build does not fit the world. call is the one with which it asked to join.
+func (f *feed) refuse(call string, err error) {
+	f.hub.hooks.Observers().Refused(transport.Refusal{
+		Stage: transport.AtWorld, Conn: f.stream.Conn, Function: call, Cause: &peer.CloseError{Err: peer.ErrWrongVersion, Reason: err.Error()},
+	})
+	f.close(peer.ErrWrongVersion, err.Error())
+}
 
 func (f *feed) close(kind error, reason string) {
 	f.state = stopped

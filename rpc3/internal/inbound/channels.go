@@ -12,6 +12,8 @@ import (
 	"github.com/farcall/farcall/rpc3/internal/ratelimit"
 )
 
+const overRateLimit = "over a rate limit"
+
 // Channels runs each channel's calls in order, within their rate limits. Push and
 // PushNested are for the goroutine that receives, and must not overlap any method.
 type Channels struct {
@@ -56,7 +58,7 @@ func (cs *Channels) Survey(list *warm.List) {
 func (cs *Channels) PushNested(call *Call) {
 	if limits := call.Callee.AppendLimits(nil, false); len(limits) > 0 {
 		if _, ok := cs.reserve(call, limits, false); !ok {
-			cs.requests.refuse(call, errors.Busy, "over a rate limit")
+			cs.requests.refuse(call, errors.Busy, overRateLimit)
 			return
 		}
 	}
@@ -119,7 +121,7 @@ func (c *channel) Admit(call *Call) executor.Verdict {
 	if len(c.limits) > 0 || c.waiting {
 		wait, ok := c.throttle(call)
 		if !ok {
-			c.Discard(call)
+			c.drop(call)
 			return executor.Verdict{Skip: true}
 		}
 		if wait > 0 {
@@ -145,6 +147,7 @@ func (c *channel) throttle(call *Call) (wait time.Duration, ok bool) {
 		c.reservation, c.waiting = c.reserve(call, c.limits, call.Reliability.IsReliable())
 	}
 	if !c.waiting {
+		call.Callee.NotRun(call.isRequest(), errors.Busy, overRateLimit)
 		return 0, false
 	}
 	wait = time.Until(c.reservation.Ready)
@@ -162,6 +165,12 @@ func (c *channel) Run(call *Call) {
 
 // Discard implements executor.Consumer.
 func (c *channel) Discard(call *Call) {
+	call.Callee.NotRun(call.isRequest(), peer.ErrClosed, "")
+	c.drop(call)
+}
+
+// drop lets go of a call that will not run.
+func (c *channel) drop(call *Call) {
 	if c.waiting {
 		c.waiting = false
 		c.reservation.Cancel(time.Now())

@@ -40,6 +40,10 @@ type Callee interface {
 	Run(call *Call)
 	// Serve runs a request, and ends with its Reply or Fail.
 	Serve(*Request)
+	// NotRun hears of a call that gets neither Run nor Serve. why may be empty. Locks are held.
+	NotRun(request bool, kind error, why string)
+	// NotAnswered hears of a request whose result has been replaced by a failure.
+	NotAnswered(err error)
 }
 
 // Shared is what all of an RPC's connections have in common.

@@ -92,6 +92,9 @@ func (r *rig) Name() string     { return "F" }
 func (r *rig) Run(call *Call)   { r.calls = append(r.calls, string(call.Data[1:])) }
 func (r *rig) Serve(q *Request) { r.serving[q.Call.ID] = q }
 
+func (r *rig) NotRun(bool, error, string) {}
+func (r *rig) NotAnswered(error)          {}
+
 func (r *rig) AppendLimits(limits []*ratelimit.Limit, _ bool) []*ratelimit.Limit {
 	if r.limit.Applies() {
 		return append(limits, &r.limit)

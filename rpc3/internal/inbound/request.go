@@ -34,14 +34,25 @@ type Request struct {
 	forgotten bool // no drain waits for it; guarded by the lock of requests
 }
 
+var errTooManyResults = errors.New("too many results are waiting to be sent")
+
 var requestPool = sync.Pool{New: func() any { return new(Request) }}
 
 // Run implements executor.Task.
 func (q *Request) Run() {
 	switch r := q.requests; {
-	case Abandoned(r.cfg.Conn.Context()) || !r.begin(q):
+	case Abandoned(r.cfg.Conn.Context()):
+		q.callee.NotRun(true, peer.ErrClosed, "")
+		q.finish()
+	case !r.begin(q):
+		if r.wasCancelled(q.Call.ID) {
+			q.callee.NotRun(true, r.whyGivenUp(q.deadline), waitedItsTurn)
+		} else {
+			q.callee.NotRun(true, errors.Busy, ShuttingDown)
+		}
 		q.finish()
 	case r.Now() >= q.deadline:
+		q.callee.NotRun(true, errors.DeadlineExceeded, waitedItsTurn)
 		q.Answer(&message.Answer{Kind: message.KindFailure, Failure: errors.Remote{Code: errors.DeadlineExceeded, NotRun: true}})
 	default:
 		q.callee.Serve(q)
@@ -90,6 +101,7 @@ func (q *Request) Reply(answer []byte) {
 	}
 	err := cfg.Answers.SendEncoded(answer, cfg.Group.Alone())
 	if errors.Is(err, peer.ErrTooLarge) {
+		q.callee.NotAnswered(err)
 		answer = q.failure(errors.BadResult, err.Error())
 		err = cfg.Answers.SendEncoded(answer, false)
 	}
@@ -106,7 +118,8 @@ func (q *Request) replyLater(answer []byte) {
 	loan := r.cfg.Memory.Loan(true)
 	if len(answer) > memory.Free && !loan.Take(len(answer)) {
 		loan.Repay()
-		answer = q.failure(errors.BadResult, "too many results are waiting to be sent")
+		q.callee.NotAnswered(errTooManyResults)
+		answer = q.failure(errors.BadResult, errTooManyResults.Error())
 	}
 	kept := slices.Clone(answer)
 	r.addStalled(1)

@@ -1,11 +1,13 @@
 package inbound
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/fifo"
+	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/memory"
 	"github.com/farcall/farcall/rpc3/internal/message"
 )
@@ -16,7 +18,8 @@ const (
 	// A handler this close to its own deadline is left to reach it, so that it sees why it ended.
 	deadlineSlack = 250 * time.Millisecond
 
-	tooMany = "too many requests are running"
+	tooMany       = "too many requests are running"
+	waitedItsTurn = "it waited for its turn"
 )
 
 // ShuttingDown is the text with which a drain refuses a request.
@@ -125,6 +128,11 @@ func (r *Requests) admit(call *Call) *Request {
 }
 
 func (r *Requests) refuse(call *Call, code errors.Code, why string) {
+	call.Callee.NotRun(true, code, why)
+	r.sendRefusal(call, code, why)
+}
+
+func (r *Requests) sendRefusal(call *Call, code errors.Code, why string) {
 	r.cfg.Answers.Refuse(requestID(call), errors.Remote{Code: code, Function: call.Callee.Name(), Message: why})
 }
 
@@ -134,17 +142,26 @@ func requestID(call *Call) uint64 {
 	return parsed.ID
 }
 
-// endIfOver reports whether a request that has not begun has been cancelled, or
+// endIfOver reports whether a request that a rate limit holds has been cancelled, or
 // has expired. It answers one that has expired.
 func (r *Requests) endIfOver(call *Call) bool {
-	if r.wasCancelled(requestID(call)) {
-		return true
+	switch {
+	case r.wasCancelled(requestID(call)):
+	case r.Now() >= call.Deadline:
+		r.sendRefusal(call, errors.DeadlineExceeded, "")
+	default:
+		return false
 	}
-	expired := r.Now() >= call.Deadline
-	if expired {
-		r.refuse(call, errors.DeadlineExceeded, "")
+	call.Callee.NotRun(true, r.whyGivenUp(call.Deadline), "it waited for a rate limit")
+	return true
+}
+
+// whyGivenUp returns why the caller has stopped waiting for a request. It cancels at its deadline too.
+func (r *Requests) whyGivenUp(deadline time.Duration) error {
+	if deadline-r.Now() <= deadlineSlack {
+		return errors.DeadlineExceeded
 	}
-	return expired
+	return context.Canceled
 }
 
 // cancel ends a request's context, or remembers the cancellation if it finds none.
@@ -222,6 +239,7 @@ func (r *Requests) discard() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for r.waiting.Len() > 0 {
+		r.waiting.Front().Callee.NotRun(true, peer.ErrClosed, "")
 		r.waiting.Front().release(r.cfg.Conn)
 		r.waiting.Pop()
 	}

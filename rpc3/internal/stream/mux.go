@@ -42,6 +42,9 @@ type key struct {
 
 // A Mux holds one connection's streaming calls, in both directions. It is safe for concurrent use.
 type Mux struct {
+	// Observers, if it is set before the first call, hears of the end of each.
+	Observers *rpchook.Observers
+
 	conn    Conn
 	memory  *memory.Account // nil for no limit
 	maxItem int
@@ -86,9 +89,13 @@ func (m *Mux) find(k key) *Call {
 
 func (m *Mux) remove(c *Call) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.calls[c.key()] == c {
+	open := m.calls[c.key()] == c
+	if open {
 		delete(m.calls, c.key())
+	}
+	m.mu.Unlock()
+	if open && m.Observers.Any() {
+		m.Observers.StreamEnded(c.stats())
 	}
 }
 
