@@ -1,5 +1,5 @@
 // Scenarios on a good network.
-import { CallError, CloseCode, Code, nextRoom, Ref, type Reliability } from "farcall";
+import { CallError, CloseCode, Code, connect, nextRoom, Ref, type Reliability } from "farcall";
 import { check, collect, type Exact, equal, range, rejects, type Stage, until } from "./stage.js";
 
 export async function calls(stage: Stage): Promise<void> {
@@ -47,6 +47,12 @@ export async function calls(stage: Stage): Promise<void> {
       conn.with({ channel, reliability }).call("Record", channel, 7, new Uint8Array());
       return (await conn.invoke("Recorded", channel)).includes(7);
     });
+  }
+
+  if (globalThis.location) {
+    const byPath = await connect("/farcall/", stage.options);
+    equal(await byPath.invoke("Add", 2, 2), 4);
+    await byPath.close();
   }
 
   conn.call("Kick", "that will do");

@@ -1,4 +1,5 @@
 import { WebSocket } from "ws";
 import { play } from "./main.js";
 
-await play(process.argv[2] ?? "", { WebSocket });
+// Node has a WebSocket of its own from version 22.
+await play(process.argv[2] ?? "", "WebSocket" in globalThis ? {} : { WebSocket });

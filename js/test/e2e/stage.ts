@@ -75,7 +75,7 @@ function show(value: unknown): string {
   return JSON.stringify(value, (_, part: unknown) => {
     if (typeof part === "bigint") return `${part}n`;
     if (part instanceof Map) return { map: [...part].map(show).sort() };
-    const isRecord = part instanceof Object && part.constructor === Object;
+    const isRecord = part instanceof Object && Object.getPrototypeOf(part) === Object.prototype;
     return isRecord ? Object.entries(part).sort() : part;
   });
 }
