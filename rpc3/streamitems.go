@@ -25,23 +25,15 @@ type itemWriter struct {
 // writeAll runs an iter.Seq or an iter.Seq2[T, error] until it ends or fails, or the
 // stream does. A nil one is empty. An iterator that ends after ctx may have ended because of it, and so fails.
 func (w *itemWriter) writeAll(ctx context.Context, items reflect.Value) error {
-	switch {
-	case items.IsNil():
-	case items.Type().CanSeq():
-		for item := range items.Seq() {
-			if err := w.write(ctx, item); err != nil {
-				return err
-			}
+	if items.IsNil() {
+		return ctx.Err()
+	}
+	for item, err := range valuesOf(items) {
+		if err == nil {
+			err = w.write(ctx, item)
 		}
-	default:
-		for item, failure := range items.Seq2() {
-			if !failure.IsNil() {
-				err, _ := reflect.TypeAssert[error](failure)
-				return err
-			}
-			if err := w.write(ctx, item); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 	return ctx.Err()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/inbound"
@@ -114,11 +115,11 @@ func refuseStreams(f *function, got message.Streams) error {
 	var why string
 	switch differ := f.streams ^ got.Shape(); {
 	case differ&f.streams&message.ResultStream != 0:
-		why = "the function returns a stream; call it with Stream"
+		why = rpchook.ReturnsStream + "; call it with Stream"
 	case differ&message.ResultStream != 0:
 		why = "the function returns no stream; call it with Invoke"
 	case f.ArgItem != nil:
-		why = fmt.Sprintf("the function takes a stream of %v; pass an iterator, in a request", f.ArgItem)
+		why = fmt.Sprintf("%s of %v; pass an iterator, in a request", rpchook.TakesStream, f.ArgItem)
 	default:
 		why = "the function takes no stream"
 	}
@@ -141,19 +142,16 @@ type argumentReader struct {
 
 // iterate is an iter.Seq2[T, error]. A later loop goes on where an earlier one left off.
 func (a *argumentReader) iterate(in []reflect.Value) []reflect.Value {
-	yield := in[0]
-	var err error
-	item := reflect.New(yield.Type().In(0)).Elem()
-	pair := []reflect.Value{item, reflect.ValueOf(&err).Elem()}
+	item := reflect.New(in[0].Type().In(0)).Elem()
+	yield := yielderOf(in[0], item)
 	if !a.reading.CompareAndSwap(false, true) {
-		err = errors.New("rpc3: another loop is reading the stream")
-		yield.Call(pair)
+		yield(errors.New("rpc3: another loop is reading the stream"))
 		return nil
 	}
 	defer a.reading.Store(false)
 	defer a.loan.Repay()
 	for {
-		err = a.next(item)
+		err := a.next(item)
 		if errors.Is(err, stream.ErrEnd) {
 			return nil
 		}
@@ -161,7 +159,7 @@ func (a *argumentReader) iterate(in []reflect.Value) []reflect.Value {
 			a.failure.Store(new(err))
 			item.SetZero()
 		}
-		if more := yield.Call(pair)[0].Bool(); !more || err != nil {
+		if more := yield(err); !more || err != nil {
 			return nil
 		}
 	}

@@ -117,11 +117,12 @@ func (s *stub) arguments(in []reflect.Value) (args []any) {
 // iterator is [Stream] for the stub's type of item.
 func (s *stub) iterator(ctx context.Context, args []any) reflect.Value {
 	return reflect.MakeFunc(s.Type.Out(0), func(in []reflect.Value) []reflect.Value {
-		yield, item := in[0], reflect.New(s.ResultItem)
-		pair := []reflect.Value{item.Elem(), errorValue(nil)}
-		err := s.target.stream(ctx, s.name, args, item.Interface(), func() bool { return yield.Call(pair)[0].Bool() })
+		item := reflect.New(s.ResultItem)
+		yield := yielderOf(in[0], item.Elem())
+		err := s.target.stream(ctx, s.name, args, item.Interface(), func() bool { return yield(nil) })
 		if err != nil {
-			yield.Call([]reflect.Value{reflect.Zero(s.ResultItem), errorValue(err)})
+			item.Elem().SetZero()
+			yield(err)
 		}
 		return nil
 	})

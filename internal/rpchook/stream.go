@@ -24,3 +24,9 @@ type Flow struct {
 	// Credit is how many more bytes the writer may send. At 0 it waits for the reader.
 	Credit uint64
 }
+
+// How the texts begin with which a function refuses a call that lacks one of its streams. The command line acts on them.
+const (
+	ReturnsStream = "the function returns a stream"
+	TakesStream   = "the function takes a stream"
+)

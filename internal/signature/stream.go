@@ -18,7 +18,7 @@ func IteratorOf(t reflect.Type) (it Iterator, ok bool) {
 		return it, false
 	}
 	switch yield := t.In(0); {
-	case yield.Kind() != reflect.Func:
+	case yield.Kind() != reflect.Func || yield.NumOut() != 1 || yield.Out(0) != reflect.TypeFor[bool]() || yield.IsVariadic():
 	case t.CanSeq():
 		return Iterator{Item: yield.In(0)}, true
 	case t.CanSeq2():
