@@ -30,7 +30,7 @@ var (
 // rows returns every benchmark, in the order of the report.
 func rows() []harness.Row {
 	return []harness.Row{
-		invoke(), concurrent(), oneWay(), fanout(), bulk(), idle(), roomCall(), roomOneWay(),
+		invoke(), concurrent(), oneWay(), stream(), fanout(), bulk(), idle(), roomCall(), roomOneWay(),
 		pooled(), pooledConcurrent(),
 		loss("loss", "Delivery at 60 Hz, 50 ms round trip, 5% loss", 0, versus("quic-go", 0.5), versus("kcp-go", 0.5)),
 		loss("loss-bursts", "The same loss in 30 ms bursts", 30*time.Millisecond, absolute(130)),
@@ -98,6 +98,19 @@ func oneWay() harness.Row {
 		by("drpc", work.OneWay(drpc.Numbers)),
 		by("quic-go", work.OneWay(stack.QUIC.Numbers)),
 		by("kcp-go", work.OneWay(stack.KCPBatched.Numbers)))
+}
+
+func stream() harness.Row {
+	return row("stream", "A stream of ints from a client to a server",
+		metrics(
+			higher(work.Rate, "items/s", versus("grpc-go", 2), harness.Target{Subject: "farcall-structs", Rival: "grpc-go", Bound: 2}),
+			lower(work.Allocs, "per item"), lower(work.CPU, "µs per item")),
+		by(ours, work.OneWay(stack.IntStreams.ToServer)),
+		by("farcall-structs", work.OneWay(stack.StructStreams.ToServer)),
+		by("farcall-from-server", work.OneWay(stack.IntStreams.FromServer)),
+		by("farcall-structs-from-server", work.OneWay(stack.StructStreams.FromServer)),
+		by("grpc-go", work.OneWay(grpc.Numbers)),
+		by("drpc", work.OneWay(drpc.Numbers)))
 }
 
 func roomCall() harness.Row {
