@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"slices"
 
+	"github.com/farcall/farcall/cmd/farcall/internal/jsonvalue"
+	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/details"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room"
 )
@@ -83,12 +87,41 @@ func (h hinted) Unwrap() error { return h.error }
 
 func withHint(err error, hint string) error { return hinted{err, hint} }
 
+// A callFailure is the error of the call command, with the headers that came with it.
+type callFailure struct {
+	error
+	headers map[string]string
+}
+
+func (c callFailure) Unwrap() error { return c.error }
+
 // A failure is an error in JSON.
 type failure struct {
 	Kind    string         `json:"kind"`
 	Message string         `json:"message"`
 	Hint    string         `json:"hint,omitempty"`
 	Remote  *remoteFailure `json:"remote,omitempty"`
+	// NotRun says that the call command's handler certainly never started.
+	NotRun  bool              `json:"not_run,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Details []detail          `json:"details,omitempty"`
+}
+
+// A detail is a value that a handler has attached to its error.
+type detail struct {
+	Type  string          `json:"type"`
+	Value json.RawMessage `json:"value"`
+}
+
+func detailsOf(err error) (list []detail) {
+	for _, d := range details.Of(err) {
+		value, err := jsonvalue.Format(codec.Raw(d.Encoded), jsonvalue.ForPrograms)
+		if err != nil {
+			value, _ = json.Marshal("cannot be shown: " + err.Error()) // a string always can
+		}
+		list = append(list, detail{d.Type, value})
+	}
+	return list
 }
 
 type remoteFailure struct {
@@ -99,7 +132,10 @@ type remoteFailure struct {
 }
 
 func failureOf(err error) failure {
-	f := failure{Kind: exitOf(err).kind, Message: err.Error()}
+	f := failure{Kind: exitOf(err).kind, Message: err.Error(), Details: detailsOf(err)}
+	if c, ok := errors.AsType[callFailure](err); ok {
+		f.NotRun, f.Headers = errors.Is(err, errors.ErrNotRun), c.headers
+	}
 	if h, ok := errors.AsType[hinted](err); ok {
 		f.Hint = h.hint
 	}
@@ -120,6 +156,9 @@ func (e *env) fail(err error) int {
 		f.Message += fmt.Sprintf(" (code %d)", f.Remote.Code)
 	}
 	e.log.Linef("farcall: %s", f.Message)
+	for _, d := range f.Details {
+		e.log.Linef("detail %s: %s", d.Type, d.Value)
+	}
 	e.log.Lines(f.Hint)
 	return exitCodeOf(err)
 }

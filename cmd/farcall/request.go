@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"flag"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strconv"
 	"strings"
@@ -39,6 +41,7 @@ What JSON lacks has a form of its own, at any depth:
 type request struct {
 	object  netid.ID
 	channel int
+	headers [][2]string // keys and values
 	name    string
 	args    []any
 }
@@ -54,6 +57,14 @@ func newRequest(flags *flag.FlagSet) *request {
 		return nil
 	})
 	flags.Var(cmdline.Int(&r.channel, 0, peer.Channels-1), "channel", "call on channel `N`")
+	flags.Func("header", "attach a header, as `KEY=VALUE`; may be repeated", func(text string) error {
+		key, value, found := strings.Cut(text, "=")
+		if !found || key == "" {
+			return errors.New("want KEY=VALUE")
+		}
+		r.headers = append(r.headers, [2]string{key, value})
+		return nil
+	})
 	return r
 }
 
@@ -98,25 +109,61 @@ func parseJSON(text []byte) (codec.Raw, error) {
 	return raw, nil
 }
 
-func readArgument(in io.Reader, path string) ([]byte, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
+// openInput opens a file, or standard input if path is "-".
+func openInput(stdin io.Reader, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(stdin), nil
 	}
+	return os.Open(path)
+}
+
+const byteOrderMark = "\uFEFF"
+
+func readArgument(stdin io.Reader, path string) ([]byte, error) {
+	in, err := openInput(stdin, path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
 	text, err := io.ReadAll(io.LimitReader(in, maxFile+1))
 	if len(text) > maxFile {
 		return nil, fmt.Errorf("@%s has more than %d MiB", path, maxFile>>20)
 	}
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
+	return bytes.TrimPrefix(text, []byte(byteOrderMark)), err
+}
+
+// readItems yields the JSON value on each line that is not blank, as soon as the line is whole.
+func readItems(in io.Reader) iter.Seq2[codec.Raw, error] {
+	return func(yield func(codec.Raw, error) bool) {
+		lines := bufio.NewScanner(in)
+		lines.Buffer(nil, maxFile)
+		number := 1
+		for ; lines.Scan(); number++ {
+			text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark)))
+			if len(text) == 0 {
+				continue
+			}
+			item, err := parseJSON(text)
+			if err != nil {
+				yield(nil, fmt.Errorf("--send: line %d: %w", number, err))
+				return
+			}
+			if !yield(item, nil) {
+				return
+			}
+		}
+		if err := lines.Err(); err != nil {
+			yield(nil, fmt.Errorf("--send: line %d: %w", number, err))
+		}
+	}
 }
 
 // target returns the way to make the request over conn.
 func (r *request) target(rpc *rpc3.RPC, conn *peer.Conn) rpc3.Target {
 	t := rpc.To(conn).Channel(r.channel)
+	for _, header := range r.headers {
+		t = t.Header(header[0], header[1])
+	}
 	if r.object != 0 {
 		return t.OnID(r.object)
 	}
