@@ -3,6 +3,7 @@ package integration_test
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -32,6 +33,7 @@ func FuzzSession(f *testing.F) {
 	f.Add(true, script(ordered, "\x85\x02\x01M\x01\x91\x05", "\x81\x03\x01D\x91\xd7\x50\x01\x81\xa2HP\xcd\x01\x00"))
 	f.Add(false, script(unreliable, "\xb9\x04\x01S\x00\x00\x00\x00\x00\x00\x00\x01\x04\x01k\x01v\x91\x81\xa1a\xc0", "\x81\x00\x01L\x90"))
 	f.Add(false, script(control, "\x83\x05\x01W\x07\x64\x90", "\x4b\x07", "\x83\x06\x01B\x08\x64\x90", "\x4a\x01\x03", "\x49\x03\x01F\x00no", "\x4c\x01"))
+	f.Add(true, script(128|control, "\xc3\x07\x01E\x09\x64\x07\x90", "\x54\x09\x02\x01\xc0", "\x54\x09\x00\x01\x05", "\x53\x09\x01", "\x55\x09\x04"))
 	f.Fuzz(func(t *testing.T, polled bool, script []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newScene(t, setting{polled: polled})
@@ -72,6 +74,7 @@ func registerAssortment(t *testing.T, r *rpc3.RPC) {
 	r.MustRegister("V", func(c *rpc3.Caller, rest ...any) ([]any, error) { return append(rest, c.Time()), nil })
 	r.MustRegister("D", func(*Player, ...map[*Door][]string) {}, rpc3.AllowDeref())
 	r.MustRegister("L", func() {}, rpc3.Limit(rpc3.RateLimit{PerSecond: 20, Burst: 1}))
+	r.MustRegister("E", func(in iter.Seq2[any, error]) iter.Seq2[any, error] { return in })
 	r.MustRegister("W", func(ctx context.Context) {
 		if !r.Config().Polled {
 			<-ctx.Done()

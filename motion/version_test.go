@@ -1,7 +1,6 @@
 package motion_test
 
 import (
-	"bytes"
 	"net/netip"
 	"slices"
 	"testing"
@@ -12,29 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/farcalltest"
-	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/internal/carrier/carriertest"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
 )
-
-// An oldDialler's hello offers only wire version 1.
-type oldDialler struct {
-	carrier.Carrier
-	greeted bool
-}
-
-func (d *oldDialler) Announce(notice []byte) <-chan struct{} {
-	const newestVersion = 4 // its place in a hello
-	if !d.greeted {
-		d.greeted = true
-		notice = bytes.Clone(notice)
-		notice[newestVersion] = 1
-	}
-	return d.Carrier.Announce(notice)
-}
 
 // redialInVersion1 replaces the first client's connection, and returns the server's end of the new one.
 func redialInVersion1(t *testing.T, g *farcalltest.Game) *peer.Conn {
@@ -43,10 +25,7 @@ func redialInVersion1(t *testing.T, g *farcalltest.Game) *peer.Conn {
 	g.Run(time.Second)
 	path := carriertest.Memory(netip.MustParseAddrPort("10.0.0.9:9"), netip.MustParseAddrPort("10.0.0.1:7777"))
 	go func() { assert.NoError(t, transport.PeerOf(server.Peer).Accept(t.Context(), path.Listener)) }()
-	_, err := transport.PeerOf(client.Peer).Dial(t.Context(), func(events carrier.Events) (carrier.Carrier, error) {
-		end, err := path.Dialler(events)
-		return &oldDialler{Carrier: end}, err
-	}, "")
+	_, err := transport.PeerOf(client.Peer).Dial(t.Context(), carriertest.Version1(path.Dialler), "")
 	require.NoError(t, err)
 	synctest.Wait()
 	conn := server.Peer.Conns()[0]

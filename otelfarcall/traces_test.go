@@ -2,6 +2,8 @@ package otelfarcall_test
 
 import (
 	"context"
+	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -118,6 +120,38 @@ func TestBaggageTravelsUnlessItWouldFailTheCall(t *testing.T) {
 			got, err := rpc3.Invoke[string](baggage.ContextWithBaggage(t.Context(), bag), c.Clients[0].RPC.All(), "Room")
 			require.NoError(t, err)
 			assert.Equal(t, want, got)
+		}
+	})
+}
+
+func TestOneSpanAtEachEndCoversAWholeStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, 1)
+		rpc := c.Clients[0].RPC
+		server, client := record(t, c.Server.RPC, otelfarcall.Config{}), record(t, rpc, otelfarcall.Config{})
+		var inHandler trace.SpanContext
+		c.Server.RPC.MustRegister("Slow", func(ctx context.Context, in iter.Seq2[int, error]) iter.Seq2[int, error] {
+			return func(yield func(int, error) bool) {
+				in(yield)
+				inHandler = trace.SpanContextFromContext(ctx)
+				time.Sleep(time.Minute)
+				yield(0, errors.Busy)
+			}
+		})
+		ctx, root := client.begin()
+		var last error
+		for _, err := range rpc3.Stream[int](ctx, rpc.All(), "Slow", slices.Values([]int{1, 2})) {
+			last = err
+		}
+		require.ErrorIs(t, last, errors.Busy)
+
+		sent, served := client.span("Slow"), server.span("Slow")
+		assert.Equal(t, root.SpanContext().SpanID(), sent.Parent().SpanID())
+		assert.Equal(t, sent.SpanContext().SpanID(), served.Parent().SpanID())
+		assert.Equal(t, served.SpanContext(), inHandler)
+		for _, span := range []sdktrace.ReadOnlySpan{sent, served} {
+			assert.GreaterOrEqual(t, span.EndTime().Sub(span.StartTime()), time.Minute)
+			assert.Contains(t, span.Attributes(), attribute.String("error.type", "busy"))
 		}
 	})
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -102,5 +104,42 @@ func TestALoopThatPanicsLetsGoOfItsReplica(t *testing.T) {
 		start := time.Now()
 		require.NoError(t, s.replicas[0].Shutdown(t.Context()))
 		assert.Less(t, time.Since(start), time.Second/2, "the pool has nothing open, so it leaves at once")
+	})
+}
+
+func TestAStreamThatEveryReplicaRefusesDidNotRunButOneThatFailsLaterDid(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		target := s.pool(2, rpc3.PoolConfig{}).Target().Idempotent()
+		var runs, iterations atomic.Int64
+		for _, r := range s.replicas {
+			r.rpc.MustRegister("Busy", func(numbers iter.Seq2[int, error]) error {
+				runs.Add(1)
+				numbers(func(int, error) bool { return true })
+				return errors.Busy
+			})
+		}
+		counted := func(func(int) bool) { iterations.Add(1) }
+		_, err := rpc3.Invoke[struct{}](t.Context(), target, "Busy", counted)
+		assert.ErrorIs(t, err, errors.Busy)
+		assert.NotErrorIs(t, err, rpc3.ErrNotRun)
+
+		refusals := s.refuse(0, 1)
+		_, err = rpc3.Invoke[struct{}](t.Context(), target, "Busy", counted)
+		assert.ErrorIs(t, err, rpc3.ErrNotRun)
+		assert.Greater(t, refusals.Load(), int64(1))
+		assert.Equal(t, []int64{1, 1}, []int64{runs.Load(), iterations.Load()})
+	})
+}
+
+func TestAnAsynchronousStreamDoesNotWaitForAReplica(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		target := s.pool(0, rpc3.PoolConfig{Resolve: rpc3.ResolveList(s.addr(0))}).Target()
+		ended, start := make(chan error), time.Now()
+		require.NoError(t, rpc3.StreamAsync(t.Context(), target, "Ticks", func(int) {}, func(err error) { ended <- err }))
+		assert.Zero(t, time.Since(start))
+		err := <-ended
+		assert.ErrorIs(t, err, rpc3.ErrNotRun)
+		assert.ErrorContains(t, err, `call "Ticks"`)
+		assert.Equal(t, 30*time.Second, time.Since(start))
 	})
 }

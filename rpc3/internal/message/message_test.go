@@ -70,6 +70,7 @@ func TestTheLastHeaderOfAKeyCounts(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(append(fullCall(), 0x91, 0x0a))
 	f.Add([]byte{0x80, 1, 0x90})
+	f.Add([]byte{0xc2, 1, 1, 100, 7, 0x90})
 	f.Add([]byte{0xa1, 0, 1, 'S', 0x90})
 	f.Add([]byte{KindFailure, 3, 1, 'F', 0, 'n', 'o'})
 	f.Add([]byte{KindReply, 1, 3})
