@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"net"
 	"runtime/debug"
+	"strings"
+	"sync/atomic"
 
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer/internal/handshake"
 )
 
@@ -50,6 +53,7 @@ type admission struct {
 	cfg     *Config
 	trust   *trust
 	running chan struct{} // holds a slot for each running Admit
+	tickets atomic.Pointer[transport.TicketCheck]
 }
 
 // judge returns a dialler's identity, or why it is refused.
@@ -69,6 +73,13 @@ func (ad *admission) judge(ctx context.Context, c *Conn, hello *handshake.Hello,
 		if err != nil {
 			return nil, fmt.Errorf("client certificate: %w", err)
 		}
+	}
+	if check := ad.tickets.Load(); check != nil && strings.HasPrefix(a.Credentials, transport.TicketPrefix) {
+		c.guest, err = (*check)(a.Credentials)
+		if err != nil {
+			return nil, err
+		}
+		return c.guest.Identity(), nil
 	}
 	if ad.cfg.Admit == nil {
 		return nil, nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/farcall/farcall/internal/carrier"
-	"github.com/farcall/farcall/internal/transport"
 )
 
 // A Carrier names what a connection travels over.
@@ -32,8 +31,8 @@ func (c *Conn) Carrier() Carrier {
 // while it lasts. TCP has ports of its own, and a proxy hides even those.
 func (c *Conn) ownsAddress() bool { return c.Carrier() != WebSocket }
 
-// dialVia is Dial over the carrier that dial opens.
-func (p *Peer) dialVia(ctx context.Context, dial transport.DialFunc, addr, credentials string) (*Conn, error) {
+// dialVia is Dial over the carrier that o.via opens.
+func (p *Peer) dialVia(ctx context.Context, addr string, o dialOptions) (*Conn, error) {
 	if !p.beginHandshake() {
 		return nil, ErrClosed
 	}
@@ -42,13 +41,13 @@ func (p *Peer) dialVia(ctx context.Context, dial transport.DialFunc, addr, crede
 	defer cancel()
 
 	var c *Conn
-	path, err := dial(attempt, addr, innerPeer{p}.Settings())
+	path, err := (*o.via)(attempt, addr, innerPeer{p}.Settings())
 	if err == nil {
 		c, err = newConn(p, path.Open, true)
 	}
 	if err == nil {
-		c.dialledAddr = path.Addr
-		err = sayHello(attempt, c, credentials)
+		c.dialledAddr, c.via, c.home = path.Addr, o.via, o.home
+		err = sayHello(attempt, c, o.credentials)
 	}
 	switch {
 	case err == nil:

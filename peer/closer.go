@@ -208,6 +208,9 @@ func (cl *closer) teardown() {
 	c.sender.Discard()
 	c.inbound.discard()
 	c.peer.gate.forget(c)
+	if c.home != nil {
+		c.home.detours.remove(c)
+	}
 	if inner := c.inner; inner != nil {
 		inner.outer.nest.remove(c)
 		inner.outer.closer.poke()

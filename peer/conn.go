@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/internal/carrier"
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer/internal/frame"
 	"github.com/farcall/farcall/peer/internal/writer"
 )
@@ -24,6 +25,8 @@ type Conn struct {
 	nest    nest     // empty in an inner connection
 	inner   *nesting // nil unless another connection carries this one
 
+	detours detourSet
+
 	greeting greeting
 	value    atomic.Pointer[any]
 
@@ -32,6 +35,9 @@ type Conn struct {
 	dialled     bool
 	dialledAddr string
 	listenerKey string
+	via         *transport.DialFunc // how it was dialled; nil for UDP
+	home        *Conn               // at the dialler of a detour, the connection that it was made from
+	guest       transport.Guest     // at the listener of a detour, whom the ticket admitted
 	identity    any
 	maxMessage  int
 	wireVersion int
@@ -177,6 +183,9 @@ func (c *Conn) Close() error { return c.CloseWithReason("") }
 // bytes, in the [CloseError] that is its cause.
 func (c *Conn) CloseWithReason(reason string) error {
 	c.closer.close(&CloseError{Err: ErrClosed, Reason: reason})
+	for _, detour := range c.detours.close() {
+		detour.closer.close(&CloseError{Err: ErrClosed, Reason: reason})
+	}
 	return nil
 }
 
@@ -188,4 +197,7 @@ func (c *Conn) Abort(cause error) {
 		cause = ErrClosed
 	}
 	c.closer.end(cause, abrupt)
+	for _, detour := range c.detours.close() {
+		detour.closer.end(cause, abrupt)
+	}
 }

@@ -26,6 +26,7 @@ type dialOptions struct {
 	// These are pointers, as a DialOption exposes this struct, and it was released comparable.
 	fetchCredentials *func(context.Context) (string, error)
 	via              *transport.DialFunc
+	home             *Conn // set for a detour
 }
 
 // Credentials gives the listener's [Config.Admit] a password or token of up to
@@ -90,7 +91,7 @@ func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn,
 	if native {
 		return d.dial(ctx)
 	}
-	return p.dialVia(ctx, *d.via, addr, d.credentials)
+	return p.dialVia(ctx, addr, d.dialOptions)
 }
 
 // dial makes attempts until one has an outcome.
@@ -194,7 +195,7 @@ func (d *dialler) attempt(ctx context.Context) (*Conn, error) {
 		return nil, err
 	}
 	d.keyed = true
-	c.dialledAddr = d.where
+	c.dialledAddr, c.home = d.where, d.home
 	if err := sayHello(ctx, c, d.credentials); err != nil {
 		return nil, err
 	}

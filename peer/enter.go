@@ -172,7 +172,7 @@ func (i innerConn) Leaving() (gone []<-chan struct{}) {
 			gone = append(gone, c.inner.gone)
 		}
 	}
-	return gone
+	return append(gone, i.conn.outer().detours.leaving()...)
 }
 
 func (i innerConn) Reply() []byte {

@@ -91,6 +91,7 @@ var codeErrors = [...]error{
 	handshake.CodeRefused:        transport.ErrRefused,
 	handshake.CodeRoomFailed:     transport.ErrRoomFailed,
 	handshake.CodeMoved:          transport.ErrMoved,
+	handshake.CodeElsewhere:      transport.ErrElsewhere,
 	handshake.CodeReplaced:       ErrReplaced,
 }
 

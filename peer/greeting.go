@@ -83,7 +83,7 @@ func sayHello(ctx context.Context, c *Conn, credentials string) error {
 		p.running.Go(c.closer.teardown)
 		return err
 	}
-	openHandler(c, p.handler)
+	openHandler(c, handlerOf(c))
 	startTraffic(c)
 	return nil
 }
@@ -146,7 +146,7 @@ func sayWelcome(ctx context.Context, c *Conn, hello *handshake.Hello, chain [][]
 	if err := p.gate.enterAccepted(c, hello.Instance); err != nil {
 		return err
 	}
-	openHandler(c, p.handler)
+	openHandler(c, handlerOf(c))
 	setup := c.carrier.Setup()
 	welcome := handshake.Welcome{
 		Version: hello.Version(), Token: setup.ResetToken,

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer/internal/share"
@@ -13,7 +14,8 @@ import (
 // A nest holds the inner connections that an outer one carries, one for each room
 // that it is in. It is safe for concurrent use.
 type nest struct {
-	mux share.Mux
+	mux  share.Mux
+	used atomic.Bool // it has held a connection
 
 	mu    sync.Mutex
 	conns map[*Conn]struct{} // until they have been torn down
@@ -49,6 +51,7 @@ func (n *nest) add(c *Conn) bool {
 		n.conns = map[*Conn]struct{}{}
 	}
 	n.conns[c] = struct{}{}
+	n.used.Store(true)
 	return true
 }
 

@@ -12,9 +12,9 @@ func (p *Peer) reportRefusal(from netip.AddrPort, cause error) {
 	transport.Refused(p.handler, transport.Refusal{Stage: transport.AtPeer, From: from, Cause: cause})
 }
 
-// reportRoomRefusal is reportRefusal for a request that came over outer. To be sent on to another room is no refusal.
+// reportRoomRefusal is reportRefusal for a request that came over outer. To be sent on to another room or server is no refusal.
 func reportRoomRefusal(outer *Conn, goodbye handshake.Goodbye) {
-	if goodbye.Code != handshake.CodeMoved {
+	if goodbye.Code != handshake.CodeMoved && goodbye.Code != handshake.CodeElsewhere {
 		transport.Refused(outer.peer.handler, transport.Refusal{
 			Stage: transport.AtRoom, Conn: outer, Cause: errorOf(goodbye, false),
 		})

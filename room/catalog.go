@@ -7,31 +7,30 @@ import (
 	"slices"
 	"time"
 
+	"github.com/farcall/farcall/internal/roomhook"
+	"github.com/farcall/farcall/internal/roomindex"
 	"github.com/farcall/farcall/peer"
 )
 
-// idLength gives an ID 80 random bits, as it is all that keeps strangers out of a private room.
-const idLength = 16
+// A room's ID is its host's, and then this many characters. They have 80 random
+// bits, as they are all that keeps strangers out of a private room.
+const secretLength = 16
 
 // A catalog holds a host's kinds and rooms, and finds rooms for queries. The seating's lock guards it.
 type catalog struct {
-	directory Directory
-	kinds     map[string]*kind
-	byID      map[string]*entry
-	made      uint64
-}
-
-// A kind is a definition, with its rooms.
-type kind struct {
-	Kind
+	hostID string
+	fleet  roomhook.Fleet // nil if the host is in none
+	kinds  map[string]*Kind
+	byID   map[string]*entry
+	made   uint64
 	// The public rooms that are not locked, by whether they have a free seat.
-	vacant, full map[*entry]struct{}
+	vacant, full roomindex.Index[*entry]
 }
 
 // An entry is what a host knows of one room. The seating's lock guards it.
 type entry struct {
 	room    *Room
-	kind    *kind
+	kind    *Kind
 	order   uint64
 	creator *client // nil if the server made the room
 
@@ -40,7 +39,7 @@ type entry struct {
 	opened  bool // Open has returned
 	used    bool // a client has been admitted
 	closed  bool
-	listed  bool // in the directory
+	listed  bool // others may hear of it
 
 	visits map[*visit]struct{}
 	holds  map[*hold]struct{}
@@ -52,7 +51,7 @@ func (c *catalog) add(name string, labels map[string]string, creator *client) *e
 	c.made++
 	e := &entry{
 		kind: k, order: c.made, creator: creator,
-		info:   Info{ID: rand.Text()[:idLength], Kind: name, Labels: maps.Clone(labels), MaxClients: k.MaxClients},
+		info:   Info{ID: c.hostID + rand.Text()[:secretLength], Kind: name, Labels: maps.Clone(labels), MaxClients: k.MaxClients},
 		visits: map[*visit]struct{}{}, holds: map[*hold]struct{}{},
 	}
 	c.byID[e.info.ID] = e
@@ -62,30 +61,33 @@ func (c *catalog) add(name string, labels map[string]string, creator *client) *e
 
 // file puts an entry that has changed where it belongs.
 func (c *catalog) file(e *entry) {
-	delete(e.kind.vacant, e)
-	delete(e.kind.full, e)
+	c.vacant.Remove(e)
+	c.full.Remove(e)
+	indexed := roomindex.Room{Kind: e.info.Kind, Labels: e.info.Labels, Clients: e.info.Clients, Order: e.order}
 	switch {
 	case e.closed:
 		delete(c.byID, e.info.ID)
 	case e.private || e.info.Locked:
 	case e.info.full():
-		e.kind.full[e] = struct{}{}
+		c.full.Put(e, indexed)
 	default:
-		e.kind.vacant[e] = struct{}{}
+		c.vacant.Put(e, indexed)
 	}
+	c.announce(e)
+}
 
+// announce tells the fleet that an entry has changed, if that is its concern.
+func (c *catalog) announce(e *entry) {
 	wasListed := e.listed
 	e.listed = e.opened && !e.closed && !e.private
-	if e.listed {
-		c.directory.Put(e.info)
-	} else if wasListed {
-		c.directory.Remove(e.info.ID)
+	if c.fleet != nil && (e.listed || wasListed) {
+		c.fleet.Changed(e.info.ID)
 	}
 }
 
 // vacancy returns the fullest room that would take a stranger with the query, and
 // of those the oldest. It counts rooms that are still opening, so that racing joins share one.
-func (c *catalog) vacancy(q Query) (best *entry, err error) {
+func (c *catalog) vacancy(q Query) (*entry, error) {
 	if q.ID != "" {
 		e := c.byID[q.ID]
 		if err := e.turnsAway(q); err != nil {
@@ -96,23 +98,14 @@ func (c *catalog) vacancy(q Query) (best *entry, err error) {
 		}
 		return e, nil
 	}
-	k := c.kinds[q.Kind]
-	if k == nil {
+	if c.kinds[q.Kind] == nil {
 		return nil, unknownKind(q.Kind)
 	}
-	for e := range k.vacant {
-		better := best == nil || cmp.Or(cmp.Compare(e.info.Clients, best.info.Clients), cmp.Compare(best.order, e.order)) > 0
-		if better && q.Matches(e.info) {
-			best = e
-		}
-	}
-	if best != nil {
+	if best, ok := c.vacant.Best(q.Kind, q.Labels); ok {
 		return best, nil
 	}
-	for e := range k.full {
-		if q.Matches(e.info) {
-			return nil, refusal(peer.ErrFull, "the rooms that match are full")
-		}
+	if _, ok := c.full.Best(q.Kind, q.Labels); ok {
+		return nil, refusal(peer.ErrFull, "the rooms that match are full")
 	}
 	return nil, errNoMatch()
 }
@@ -141,16 +134,16 @@ func (e *entry) emptyTimeout() time.Duration {
 }
 
 // matching returns the rooms that have opened and match, oldest first.
-func (c *catalog) matching(q Query) (rooms []*Room) {
+func (c *catalog) matching(q Query) (entries []*entry) {
 	candidates := maps.Values(c.byID)
 	if q.ID != "" {
 		candidates = slices.Values([]*entry{c.byID[q.ID]})
 	}
 	for e := range candidates {
 		if e != nil && e.opened && q.Matches(e.info) {
-			rooms = append(rooms, e.room)
+			entries = append(entries, e)
 		}
 	}
-	slices.SortFunc(rooms, func(a, b *Room) int { return cmp.Compare(a.entry.order, b.entry.order) })
-	return rooms
+	slices.SortFunc(entries, func(a, b *entry) int { return cmp.Compare(a.order, b.order) })
+	return entries
 }

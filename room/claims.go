@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/internal/presence"
-	"github.com/farcall/farcall/peer"
 )
 
 // A seat is one place in a room. It is taken while it has a visit or a hold.
@@ -22,22 +21,23 @@ type hold struct {
 	seat  *seat
 	keys  []any
 	visit *visit // for which it was taken; nil for a reservation
-	// expiry is set for a reservation, whose one key is a *client's connection.
+	// expiry is set for a reservation. Its first key is a client's, and it has none if it is for a ticket.
 	expiry *time.Timer
 }
 
-// The other kinds of key.
+// The kinds of key, besides a client's dialled connection.
 type (
+	guestKey    string // names a client of another server
 	identityKey struct{ identity any }
 	tokenKey    string
 )
 
 // keysOf returns the keys of a client that comes back on another connection.
-func keysOf(conn *peer.Conn, token string) (keys []any) {
+func keysOf(token string, identity any) (keys []any) {
 	if token != "" {
 		keys = append(keys, tokenKey(token))
 	}
-	if identity := presence.Identity(conn); identity != nil {
+	if presence.Distinct(identity) {
 		keys = append(keys, identityKey{identity})
 	}
 	return keys
@@ -54,9 +54,9 @@ func (c claims) add(h *hold) {
 	}
 }
 
-// remove reports whether h was still in force.
+// remove reports whether h was still in force. h may be nil.
 func (c claims) remove(h *hold) bool {
-	if !slices.Contains(h.seat.holds, h) {
+	if h == nil || !slices.Contains(h.seat.holds, h) {
 		return false
 	}
 	h.seat.holds = without(h.seat.holds, h)

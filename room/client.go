@@ -12,6 +12,7 @@ import (
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room/internal/protocol"
+	"github.com/farcall/farcall/room/internal/referral"
 	"github.com/farcall/farcall/rpc3"
 )
 
@@ -22,6 +23,9 @@ import (
 // A seat that is reserved or held for the client comes first, and then the fullest
 // room that has a free one. If the rooms that match are all full, Join fails with
 // [peer.ErrFull], and if there is none, with [ErrNotFound].
+//
+// If the host is in a fleet, the room may be on another server. Join then dials that
+// too, without the client's credentials, and closes that connection when the room is left.
 func Join(ctx context.Context, via *peer.Conn, rpc *rpc3.RPC, q Query) (*peer.Conn, error) {
 	if q.Create {
 		return join(ctx, via, rpc, protocol.JoinOrCreate, q)
@@ -41,17 +45,71 @@ func join(ctx context.Context, via *peer.Conn, rpc *rpc3.RPC, verb protocol.Verb
 	case q.ID == "" && q.Kind == "":
 		return nil, errors.New("room: join: the query needs an ID or a Kind")
 	}
-	request := protocol.Request{Verb: verb, ID: q.ID, Kind: q.Kind, Labels: q.Labels, Token: tokenOf(rpc, via)}
+	via = Via(via)
+	request := protocol.Request{Verb: verb, ID: q.ID, Kind: q.Kind, Labels: q.Labels}
 	leaving := transport.Of(via).Leaving()
-	conn, err := ask(ctx, via, &request, rpc)
+	conn, err := enter(ctx, via, request, rpc)
 	// The request may have overtaken the goodbye to a room that has just been left, and found that seat taken.
 	if len(leaving) > 0 && (errors.Is(err, peer.ErrFull) || errors.Is(err, peer.ErrOverLimit)) && awaitAll(ctx, leaving) {
-		conn, err = ask(ctx, via, &request, rpc)
+		conn, err = enter(ctx, via, request, rpc)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("room: join: %w", err)
 	}
 	return conn, nil
+}
+
+// enter asks the host for a seat, and follows it if it refers the client to another server.
+func enter(ctx context.Context, via *peer.Conn, request protocol.Request, rpc *rpc3.RPC) (*peer.Conn, error) {
+	request.Token = tokenOf(rpc, via)
+	conn, err := ask(ctx, via, &request, rpc)
+	refused, ok := errors.AsType[*peer.CloseError](err)
+	if !ok || !errors.Is(refused.Err, transport.ErrElsewhere) {
+		return conn, err
+	}
+	detour, err := follow(ctx, via, refused.Reason)
+	if err != nil {
+		return nil, err
+	}
+	request.Token = tokenOf(rpc, detour)
+	conn, err = ask(ctx, detour, &request, rpc)
+	if err != nil {
+		_ = detour.Close() // which cannot fail
+		if errors.Is(err, transport.ErrElsewhere) {
+			return nil, refusal(peer.ErrProtocol, "the client was sent on a second time")
+		}
+		return nil, err
+	}
+	context.AfterFunc(conn.Context(), func() {
+		// The room hears the client's own goodbye first, with its reason.
+		awaitAll(detour.Context(), transport.Of(detour).Leaving())
+		_ = detour.Close()
+	})
+	return conn, nil
+}
+
+// follow dials the server that a referral names, if the host may send the client there.
+func follow(ctx context.Context, via *peer.Conn, reason string) (*peer.Conn, error) {
+	to, err := referral.Parse(reason)
+	if err == nil {
+		err = to.Check(addressOf(via))
+	}
+	if err != nil {
+		return nil, refusal(peer.ErrProtocol, "the host sent the client on, but %v", err)
+	}
+	detour, err := transport.Of(via).Detour(ctx, to.Addr, to.Ticket)
+	if err != nil {
+		return nil, fmt.Errorf("the room's server: %w", err)
+	}
+	return detour.(*peer.Conn), nil
+}
+
+// addressOf returns where a connection leads, with a scheme unless it is by UDP.
+func addressOf(conn *peer.Conn) string {
+	if conn.Carrier() == peer.UDP {
+		return conn.RemoteAddr().String()
+	}
+	return conn.DialledAddr()
 }
 
 // awaitAll reports whether all the channels closed before ctx ended.
@@ -105,7 +163,8 @@ func Of(conn *peer.Conn) (room Info, ok bool) {
 }
 
 // Via returns the dialled connection that carries a connection to a room. Given any other, it returns that.
-func Via(conn *peer.Conn) *peer.Conn { return transport.Of(conn).Outer().(*peer.Conn) }
+// At a client that was sent on to another server, it returns the one that [Join] was given.
+func Via(conn *peer.Conn) *peer.Conn { return transport.Of(conn).Home().(*peer.Conn) }
 
 // Next takes the cause of a connection's end. If that is [ErrMoved], it returns
 // the query for the room in which a seat is reserved.

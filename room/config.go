@@ -14,9 +14,6 @@ import (
 
 // Config holds a host's settings. The zero Config works. In its limits, a client is one dialled connection.
 type Config struct {
-	// Directory is where the list of rooms is kept. The default is in memory.
-	Directory Directory
-
 	// MaxRooms limits the open rooms. The default is 10,000.
 	MaxRooms int
 	// MaxJoined limits the rooms that one client is in. The default is 16, and the most 256.
@@ -33,7 +30,8 @@ type Config struct {
 	MaxLabelSize int
 	// MaxListed limits the rooms that one [List] returns. The default is 1,000, and the most 65,536.
 	MaxListed int
-	// ReserveTimeout is how long a reserved seat waits for its client. The default is 15 s.
+	// ReserveTimeout is how long a reserved seat waits for its client, and how long a
+	// ticket for a client of another server is good. The default is 15 s.
 	ReserveTimeout time.Duration
 }
 
@@ -76,9 +74,6 @@ func (c Config) withDefaults() (Config, error) {
 		setCount("Config.MaxListed", &c.MaxListed, 1000, mostListed),
 		setDuration("Config.ReserveTimeout", &c.ReserveTimeout, 15*time.Second),
 	)
-	if c.Directory == nil {
-		c.Directory = new(memoryDirectory)
-	}
 	return c, err
 }
 

@@ -32,7 +32,7 @@ func (d *door) admit(v *visit) {
 		return
 	}
 	if check := d.check.Load(); check != nil && *check != nil {
-		if err := (*check)(v.client.conn); err != nil {
+		if err := (*check)(Via(v.conn)); err != nil {
 			v.Refuse(err)
 			return
 		}

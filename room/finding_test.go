@@ -1,7 +1,6 @@
 package room_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -152,38 +151,6 @@ func TestALongListArrivesWholeThroughASmallQueue(t *testing.T) {
 			want = append(want, s.create(labels{"n": strconv.Itoa(i), "text": strings.Repeat("x", 200)}).Info())
 		}
 		assert.Equal(t, want, s.list(room.Query{}))
-	})
-}
-
-// A fakeDirectory records what it is told, and lists what it is given.
-type fakeDirectory struct {
-	told  logBuffer
-	rooms []room.Info
-	err   error
-}
-
-func (d *fakeDirectory) Put(r room.Info) { fmt.Fprintf(&d.told, "put %d;", r.Clients) }
-func (d *fakeDirectory) Remove(string)   { fmt.Fprint(&d.told, "remove;") }
-
-func (d *fakeDirectory) Find(context.Context, room.Query, int) ([]room.Info, error) {
-	return d.rooms, d.err
-}
-
-func TestTheListCanBeKeptElsewhere(t *testing.T) {
-	directory := &fakeDirectory{rooms: []room.Info{{ID: "far", Kind: "match", Clients: 3}}}
-	play(t, setup{clients: 1, host: room.Config{Directory: directory}}, func(t *testing.T, s *scene) {
-		s.define(room.Kind{}, nil)
-		assert.Equal(t, directory.rooms, s.list(anyMatch))
-		s.Run(time.Second)
-
-		directory.err = errors.New("the store is down")
-		r := s.create(nil)
-		_, err := room.List(t.Context(), s.Clients[0].Conn, anyMatch)
-		assert.ErrorIs(t, err, peer.ErrNotAccepting)
-		assert.Contains(t, s.log.String(), "the store is down")
-		s.join(0, anyMatch)
-		r.Close()
-		assert.Equal(t, "put 0;put 1;remove;", directory.told.String())
 	})
 }
 

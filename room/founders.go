@@ -24,7 +24,7 @@ func (f founders) remove(e *entry) {
 // abandoned returns the empty rooms whose creator has disconnected, without the newest keep of them.
 func (f founders) abandoned(origin netip.Prefix, keep int) (rooms []*entry) {
 	for _, e := range f[origin] {
-		if e.info.Clients == 0 && e.creator.conn.Context().Err() != nil {
+		if e.info.Clients == 0 && e.creator.gone() {
 			rooms = append(rooms, e)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/internal/transport"
+	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room/internal/protocol"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -33,7 +34,7 @@ func NewHost(rpc *rpc3.RPC, cfg Config) (*Host, error) {
 	}
 	h := &Host{rpc: rpc, seating: newSeating(cfg)}
 	h.seating.observers = rpchook.Of(rpc).Observers()
-	var desk transport.Host = newReception(h.seating, rpc.Config().Logger)
+	var desk transport.Host = newReception(h.seating)
 	if !rpchook.Of(rpc).Rooms().Host.CompareAndSwap(nil, &desk) {
 		return nil, errors.New("room: the RPC has a host already")
 	}
@@ -55,18 +56,28 @@ func (h *Host) Define(kind string, def Kind) error {
 
 // Create makes a room, and returns it once its Open has returned. If ctx ends first, the room is closed.
 func (h *Host) Create(ctx context.Context, kind string, labels map[string]string) (*Room, error) {
-	r, err := h.create(ctx, kind, labels)
+	return h.CreateFor(ctx, kind, labels)
+}
+
+// CreateFor is like [Host.Create], for a party. The room has their seats reserved from
+// its first moment, as by [Room.Reserve], so no stranger can take one before [Room.Move].
+func (h *Host) CreateFor(ctx context.Context, kind string, labels map[string]string, party ...*peer.Conn) (*Room, error) {
+	r, err := h.create(ctx, kind, labels, party)
 	if err != nil {
 		return nil, fmt.Errorf("room: create %q: %w", kind, err)
 	}
 	return r, nil
 }
 
-func (h *Host) create(ctx context.Context, kind string, labels map[string]string) (*Room, error) {
+func (h *Host) create(ctx context.Context, kind string, labels map[string]string, party []*peer.Conn) (*Room, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	r, err := h.seating.create(kind, labels)
+	dialled, err := dialledOf(party)
+	if err != nil {
+		return nil, err
+	}
+	r, err := h.seating.create(kind, labels, dialled)
 	if err != nil {
 		return nil, err
 	}

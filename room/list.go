@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
@@ -15,13 +14,14 @@ import (
 // and then an empty one. So it needs no RPC at the client, and no Poll at the host.
 
 // List returns the rooms that match, full and locked ones too, but no private
-// one. The zero Query matches all. The host sends at most [Config.MaxListed].
+// one. The zero Query matches all. In a fleet, those of
+// the other servers follow the host's own. The host sends at most [Config.MaxListed].
 func List(ctx context.Context, via *peer.Conn, q Query) ([]Info, error) {
 	if via == nil {
 		return nil, errors.New("room: list: the connection is nil")
 	}
 	reader := &listReader{done: make(chan error, 1)}
-	conn, err := ask(ctx, via, &protocol.Request{Verb: protocol.List, ID: q.ID, Kind: q.Kind, Labels: q.Labels}, reader)
+	conn, err := ask(ctx, Via(via), &protocol.Request{Verb: protocol.List, ID: q.ID, Kind: q.Kind, Labels: q.Labels}, reader)
 	if err != nil {
 		return nil, fmt.Errorf("room: list: %w", err)
 	}
@@ -77,10 +77,8 @@ func (l *listReader) finish(err error) {
 
 // A listWriter is the host's [peer.Handler] and [peer.Receiver] for one list.
 type listWriter struct {
-	directory Directory
-	limit     int
-	log       *slog.Logger
-	conn      *peer.Conn
+	seating *seating
+	conn    *peer.Conn
 }
 
 func (l *listWriter) Open(*peer.Conn) peer.Receiver { return l }
@@ -94,19 +92,10 @@ func (l *listWriter) Receive([]peer.Message) {
 // answer sends the list, and closes the connection.
 func (l *listWriter) answer(a transport.Applicant, q Query) {
 	l.conn = a.Conn().(*peer.Conn)
-	ctx := l.conn.Context()
-	rooms, err := l.directory.Find(ctx, q, l.limit)
-	if err != nil {
-		if ctx.Err() == nil {
-			l.log.Warn("farcall: the list of rooms cannot be read", "error", err)
-		}
-		a.Refuse(refusal(peer.ErrNotAccepting, "the list of rooms cannot be read"))
-		return
-	}
 	if !a.Welcome(transport.Welcome{Handler: l}) {
 		return
 	}
-	for _, room := range rooms[:min(len(rooms), l.limit)] {
+	for _, room := range l.seating.list(q) {
 		if !l.send((*protocol.Listing)(&room).Append(nil)) {
 			return
 		}

@@ -1,13 +1,13 @@
 package room
 
 import (
-	"log/slog"
 	"math"
 	"net/netip"
 	"sync"
 
 	"golang.org/x/time/rate"
 
+	"github.com/farcall/farcall/internal/roomhook"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room/internal/protocol"
@@ -16,33 +16,51 @@ import (
 // A reception takes clients' requests, and holds them to their rate. It implements [transport.Host].
 type reception struct {
 	seating *seating
-	log     *slog.Logger
 
 	mu      sync.Mutex
 	clients map[*peer.Conn]*client
 }
 
-// A client is a dialled connection that has asked the host for something.
+// A client is a dialled connection that has asked the host for something, here or at another server.
 type client struct {
-	conn     *peer.Conn
+	key      any // its *peer.Conn, or else its guestKey
 	origin   netip.Prefix
-	requests *rate.Limiter
-	// The seating's lock guards these counts of rooms.
-	joined, created int
+	requests *rate.Limiter // nil for a guest, whose own server holds it to its rate
+	// The seating's lock guards these counts of rooms, and of tickets that have not been used.
+	joined, created, tickets int
+}
+
+// gone reports whether the client has disconnected. It needs the seating's lock held.
+func (c *client) gone() bool {
+	if conn, ok := c.key.(*peer.Conn); ok {
+		return conn.Context().Err() != nil
+	}
+	return c.joined+c.tickets == 0
+}
+
+// A wish is what a client asks for.
+type wish struct {
+	client *client
+	query  Query
+	mode   roomhook.Mode
+	keys   []any    // by which a seat can be held for it
+	claims []uint64 // the same keys, as the fleet knows them
 }
 
 // An application is one request for a seat.
 type application struct {
 	transport.Applicant
+	wish
 	conn   *peer.Conn
-	client *client
-	query  Query
-	fresh  bool  // only a new room will do
-	keys   []any // by which a seat can be held for it
+	ticket *guest // nil unless it came with one
 }
 
-func newReception(s *seating, log *slog.Logger) *reception {
-	return &reception{seating: s, log: log, clients: map[*peer.Conn]*client{}}
+var modes = map[protocol.Verb]roomhook.Mode{
+	protocol.Join: roomhook.Join, protocol.JoinOrCreate: roomhook.JoinOrCreate, protocol.Create: roomhook.Create,
+}
+
+func newReception(s *seating) *reception {
+	return &reception{seating: s, clients: map[*peer.Conn]*client{}}
 }
 
 func (r *reception) Knock(a transport.Applicant, request []byte) {
@@ -67,14 +85,16 @@ func (r *reception) take(a transport.Applicant, encoded []byte) error {
 	q := Query{ID: request.ID, Kind: request.Kind, Labels: request.Labels}
 	switch request.Verb {
 	case protocol.List:
-		writer := &listWriter{directory: cfg.Directory, limit: cfg.MaxListed, log: r.log}
+		writer := &listWriter{seating: r.seating}
 		go writer.answer(a, q)
 	case protocol.Join, protocol.JoinOrCreate, protocol.Create:
-		q.Create = request.Verb != protocol.Join
-		r.seating.apply(&application{
-			Applicant: a, conn: conn, client: c, query: q,
-			fresh: request.Verb == protocol.Create, keys: keysOf(conn, request.Token),
-		})
+		w := wish{client: c, query: q, mode: modes[request.Verb], keys: keysOf(request.Token, conn.Identity())}
+		asked := &application{Applicant: a, wish: w, conn: conn}
+		if fleet := r.seating.fleet(); fleet != nil {
+			go route(r.seating, fleet, asked, request.Token)
+		} else {
+			r.seating.apply(asked)
+		}
 	default:
 		return refusal(peer.ErrWrongVersion, "the host does not know requests of type %d", request.Verb)
 	}
@@ -86,7 +106,7 @@ func (r *reception) clientOf(conn *peer.Conn) *client {
 	c, known := r.clients[conn]
 	if !known {
 		perSecond := min(r.seating.cfg.JoinRate, math.MaxInt/joinBurstSeconds)
-		c = &client{conn: conn, origin: transport.Of(conn).Origin(), requests: rate.NewLimiter(rate.Limit(perSecond), joinBurstSeconds*perSecond)}
+		c = &client{key: conn, origin: transport.Of(conn).Origin(), requests: rate.NewLimiter(rate.Limit(perSecond), joinBurstSeconds*perSecond)}
 		r.clients[conn] = c
 	}
 	r.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/farcall/farcall/internal/transport"
@@ -87,17 +88,27 @@ func (r *Room) SetAdmit(admit func(via *peer.Conn) error) { r.door.check.Store(&
 // keeps none. A client is given by any of its connections. Its next [Join] that
 // matches the room takes the seat, if that comes within [Config.ReserveTimeout].
 func (r *Room) Reserve(party ...*peer.Conn) error {
-	var dialled []*peer.Conn
-	for _, conn := range party {
-		if conn == nil {
-			return errors.New("room: reserve: a connection is nil")
-		}
-		dialled = append(dialled, Via(conn))
+	dialled, err := dialledOf(party)
+	if err == nil {
+		err = r.seating.reserve(r.entry, dialled)
 	}
-	if err := r.seating.reserve(r.entry, dialled); err != nil {
+	if err != nil {
 		return fmt.Errorf("room: reserve: %w", err)
 	}
 	return nil
+}
+
+// dialledOf returns the connection that each client of a party dialled, once.
+func dialledOf(party []*peer.Conn) (dialled []*peer.Conn, err error) {
+	for _, conn := range party {
+		if conn == nil {
+			return nil, errors.New("a connection is nil")
+		}
+		if !slices.Contains(dialled, Via(conn)) {
+			dialled = append(dialled, Via(conn))
+		}
+	}
+	return dialled, nil
 }
 
 // Move sends clients of this room on to another. It reserves their seats there,
@@ -172,7 +183,7 @@ func (r *Room) Do(ctx context.Context, fn func()) error {
 }
 
 // Draining reports whether Peer.Shutdown is waiting for the room's clients to
-// leave. A match may play on to its end. A room that has none, such as a lobby, should close.
+// leave, or the host's fleet is draining it. A match may play on to its end. A room that has none, such as a lobby, should close.
 func (r *Room) Draining() bool { return r.draining.Load() }
 
 // Context returns a context that ends once the room has closed, and its code has

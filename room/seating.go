@@ -1,6 +1,7 @@
 package room
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/farcall/farcall/internal/roomhook"
 	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
@@ -20,17 +22,18 @@ type seating struct {
 	cfg       Config
 	observers *rpchook.Observers // of the host's RPC
 
-	mu       sync.Mutex
-	catalog  catalog
-	claims   claims
-	founders founders
-	closed   bool
+	mu               sync.Mutex
+	catalog          catalog
+	claims           claims
+	founders         founders
+	guests           guestList
+	closed, draining bool
 }
 
 func newSeating(cfg Config) *seating {
 	return &seating{
-		cfg: cfg, claims: claims{}, founders: founders{},
-		catalog: catalog{directory: cfg.Directory, kinds: map[string]*kind{}, byID: map[string]*entry{}},
+		cfg: cfg, claims: claims{}, founders: founders{}, guests: newGuestList(),
+		catalog: catalog{hostID: rand.Text()[:roomhook.HostIDLength], kinds: map[string]*Kind{}, byID: map[string]*entry{}},
 	}
 }
 
@@ -43,18 +46,47 @@ func (s *seating) define(name string, def Kind) error {
 	case s.catalog.kinds[name] != nil:
 		return fmt.Errorf("room: the kind %q is defined already", name)
 	}
-	s.catalog.kinds[name] = &kind{Kind: def, vacant: map[*entry]struct{}{}, full: map[*entry]struct{}{}}
+	s.catalog.kinds[name] = &def
 	return nil
 }
 
-func (s *seating) rooms(q Query) []*Room {
+// fleet returns nil if the host is in none.
+func (s *seating) fleet() roomhook.Fleet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.catalog.matching(q)
+	return s.catalog.fleet
 }
 
-// create starts a room for the server.
-func (s *seating) create(name string, labels map[string]string) (*Room, error) {
+func (s *seating) rooms(q Query) (rooms []*Room) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.catalog.matching(q) {
+		rooms = append(rooms, e.room)
+	}
+	return rooms
+}
+
+// list returns what a client may see: this host's public rooms, and then the fleet's others.
+func (s *seating) list(q Query) (rooms []Info) {
+	s.mu.Lock()
+	for _, e := range s.catalog.matching(q) {
+		if e.listed && len(rooms) < s.cfg.MaxListed {
+			rooms = append(rooms, e.info)
+		}
+	}
+	fleet := s.catalog.fleet
+	s.mu.Unlock()
+	if fleet == nil {
+		return rooms
+	}
+	for _, other := range fleet.List(q.ID, q.Kind, q.Labels, s.cfg.MaxListed-len(rooms)) {
+		rooms = append(rooms, Info(other))
+	}
+	return rooms
+}
+
+// create starts a room for the server, with a seat reserved for each of the dialled connections.
+func (s *seating) create(name string, labels map[string]string, party []*peer.Conn) (*Room, error) {
 	if err := checkLabels(labels, s.cfg.MaxLabelSize); err != nil {
 		return nil, err
 	}
@@ -63,11 +95,14 @@ func (s *seating) create(name string, labels map[string]string) (*Room, error) {
 	if s.closed {
 		return nil, ErrClosed
 	}
+	if k := s.catalog.kinds[name]; k != nil && k.MaxClients > 0 && len(party) > k.MaxClients {
+		return nil, refusal(peer.ErrFull, "%d seats are wanted, and such a room has %d", len(party), k.MaxClients)
+	}
 	e, err := s.start(name, labels, nil)
 	if err != nil {
 		return nil, err
 	}
-	return e.room, nil
+	return e.room, s.reserveLocked(e, party)
 }
 
 // start adds a room, and starts its goroutine. It needs the lock held.
@@ -80,6 +115,8 @@ func (s *seating) start(name string, labels map[string]string, creator *client) 
 	switch k := s.catalog.kinds[name]; {
 	case k == nil:
 		return nil, unknownKind(name)
+	case s.draining:
+		return nil, refusal(peer.ErrNotAccepting, "the host is draining, and takes no new rooms")
 	case creator != nil && k.ServerOnly:
 		return nil, refusal(ErrNotFound, "only the server creates rooms of the kind %q", name)
 	case creator != nil && creator.created >= s.cfg.MaxCreated:
@@ -99,33 +136,39 @@ func (s *seating) start(name string, labels map[string]string, creator *client) 
 
 // apply finds an application a seat and hands it to that room, or refuses it.
 func (s *seating) apply(a *application) {
-	v, err := s.seat(a)
-	if err != nil {
+	if err := s.try(a, a.mode); err != nil {
 		a.Refuse(err)
-		return
+	}
+}
+
+// try is like apply, in the mode given, but leaves an application that it cannot seat unanswered.
+func (s *seating) try(a *application, mode roomhook.Mode) error {
+	v, err := s.seat(a, mode)
+	if err != nil {
+		return err
 	}
 	transport.Of(a.conn).OnEnd(v.leave)
 	r := v.seat.entry.room
 	r.loop.post(func() { r.door.admit(v) }) // a room that has closed dismisses its visits instead
+	return nil
 }
 
-func (s *seating) seat(a *application) (*visit, error) {
+func (s *seating) seat(a *application, mode roomhook.Mode) (*visit, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.closed:
-		return nil, refusal(peer.ErrNotAccepting, "the host has closed")
-	case a.client.joined >= s.cfg.MaxJoined:
-		return nil, refusal(peer.ErrOverLimit, "one client may be in at most %d rooms", s.cfg.MaxJoined)
+	if err := s.checkClient(a.client.joined); err != nil {
+		return nil, err
 	}
 	v := &visit{application: a, seating: s}
-	if h := s.claims.find(a.query, append([]any{a.client.conn}, a.keys...)...); h != nil && !a.fresh {
+	if h := s.claimOf(&a.wish, mode); h != nil {
 		v.seat, v.invited = h.seat, true
 		if h.expiry != nil {
 			s.claims.remove(h) // a reservation is good once
 		}
+	} else if a.ticket != nil && s.claims.remove(a.ticket.hold) {
+		v.seat, v.invited = a.ticket.hold.seat, a.ticket.created
 	} else {
-		e, created, err := s.roomFor(a)
+		e, created, err := s.roomFor(&a.wish, mode)
 		if err != nil {
 			return nil, err
 		}
@@ -137,18 +180,40 @@ func (s *seating) seat(a *application) (*visit, error) {
 	return v, nil
 }
 
+// checkClient returns why a client that has so many seats gets no other. It needs the lock held.
+func (s *seating) checkClient(seats int) error {
+	switch {
+	case s.closed:
+		return refusal(peer.ErrNotAccepting, "the host has closed")
+	case seats >= s.cfg.MaxJoined:
+		return refusal(peer.ErrOverLimit, "one client may be in at most %d rooms", s.cfg.MaxJoined)
+	}
+	return nil
+}
+
+// claimOf returns the hold of a seat that is kept for the client, or nil. It needs the lock held.
+func (s *seating) claimOf(w *wish, mode roomhook.Mode) *hold {
+	if mode == roomhook.Create {
+		return nil
+	}
+	return s.claims.find(w.query, append([]any{w.client.key}, w.keys...)...)
+}
+
 // roomFor returns a room with a free seat. It needs the lock held.
-func (s *seating) roomFor(a *application) (e *entry, created bool, err error) {
-	q := a.query
-	if !a.fresh {
+func (s *seating) roomFor(w *wish, mode roomhook.Mode) (e *entry, created bool, err error) {
+	q := w.query
+	if mode == roomhook.Return {
+		return nil, false, errNoMatch()
+	}
+	if mode != roomhook.Create {
 		e, err = s.catalog.vacancy(q)
 		k := s.catalog.kinds[q.Kind]
 		waitsForServer := k != nil && k.ServerOnly && errors.Is(err, peer.ErrFull)
-		if err == nil || !q.Create || q.ID != "" || waitsForServer {
+		if err == nil || mode == roomhook.Join || q.ID != "" || waitsForServer {
 			return e, false, err
 		}
 	}
-	e, err = s.start(q.Kind, q.Labels, a.client)
+	e, err = s.start(q.Kind, q.Labels, w.client)
 	return e, true, err
 }
 
@@ -164,6 +229,8 @@ func (s *seating) vacate(st *seat) {
 	if !st.taken() {
 		st.entry.info.Clients--
 		s.changed(st.entry)
+	} else {
+		s.catalog.announce(st.entry) // who has a claim to the seat has changed
 	}
 }
 
@@ -174,20 +241,22 @@ func (s *seating) reserve(e *entry, party []*peer.Conn) error {
 	if e.closed {
 		return ErrClosed
 	}
+	return s.reserveLocked(e, party)
+}
+
+func (s *seating) reserveLocked(e *entry, party []*peer.Conn) error {
 	renewed, needed := map[*peer.Conn]*hold{}, 0
 	for _, conn := range party {
-		if _, seen := renewed[conn]; !seen {
-			renewed[conn] = s.claims.find(Query{ID: e.info.ID}, conn)
-			if renewed[conn] == nil {
-				needed++
-			}
+		renewed[conn] = s.claims.find(Query{ID: e.info.ID}, s.guests.keysOf(conn)[0])
+		if renewed[conn] == nil {
+			needed++
 		}
 	}
 	if free := e.info.MaxClients - e.info.Clients; e.info.MaxClients > 0 && needed > free {
 		return refusal(peer.ErrFull, "%d seats are wanted, and %d free", needed, free)
 	}
 	for conn, old := range renewed {
-		h := &hold{keys: []any{conn}}
+		h := &hold{keys: s.guests.keysOf(conn)}
 		if old == nil {
 			h.seat = s.newSeat(e)
 		} else {
@@ -204,6 +273,10 @@ func (s *seating) reserve(e *entry, party []*peer.Conn) error {
 func (s *seating) release(h *hold) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.releaseLocked(h)
+}
+
+func (s *seating) releaseLocked(h *hold) {
 	if s.claims.remove(h) {
 		s.vacate(h.seat)
 	}
@@ -261,11 +334,11 @@ func (s *seating) closeLocked(e *entry, cause error) {
 	if e.creator != nil {
 		e.creator.created--
 		s.founders.remove(e)
+		s.guests.tidy(e.creator)
 		e.creator = nil
 	}
 	for h := range e.holds {
-		s.claims.remove(h)
-		s.vacate(h.seat)
+		s.releaseLocked(h)
 	}
 	s.changed(e)
 	e.room.loop.stop(cause)

@@ -145,3 +145,27 @@ func TestTheSameRPCTakesItsSeatFromAConnectionThatSeemsAlive(t *testing.T) {
 		s.Await(func() bool { return r.Info().Clients == 0 }) // a clean close holds nothing
 	})
 }
+
+func TestNoStrangerTakesASeatOfARoomThatWasMadeForAParty(t *testing.T) {
+	play(t, setup{clients: 3}, func(t *testing.T, s *scene) {
+		opening := make(chan struct{})
+		s.define(room.Kind{MaxClients: 2}, func(*room.Room) { <-opening })
+		party := []*peer.Conn{s.Clients[0].ServerConn, s.Clients[1].ServerConn, s.Clients[1].ServerConn}
+		_, err := s.host.CreateFor(t.Context(), "match", nil, append(party, s.Clients[2].ServerConn)...)
+		assert.ErrorIs(t, err, peer.ErrFull)
+		_, err = s.host.CreateFor(t.Context(), "match", nil, nil)
+		assert.ErrorContains(t, err, "a connection is nil")
+
+		go func() {
+			defer close(opening)
+			_, err := s.try(2, anyMatch)
+			assert.ErrorIs(t, err, peer.ErrFull)
+		}()
+		r, err := s.host.CreateFor(t.Context(), "match", nil, party...)
+		require.NoError(t, err)
+		s.refused(2, anyMatch, peer.ErrFull)
+		s.join(0, anyMatch)
+		s.join(1, anyMatch)
+		assert.Equal(t, []*room.Room{r}, s.host.Rooms(anyMatch))
+	})
+}

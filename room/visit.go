@@ -77,6 +77,7 @@ func (v *visit) end() {
 	}
 	v.ended = true
 	v.client.joined--
+	v.seating.guests.tidy(v.client)
 	delete(v.seat.entry.visits, v)
 	v.seat.visits = without(v.seat.visits, v)
 	v.seating.vacate(v.seat)
@@ -90,6 +91,7 @@ func (v *visit) Hold() (release func()) {
 	// The game may hear of a connection only after a newer one has replaced it.
 	if (!v.ended || v.lost) && v.seat.taken() && !v.seat.entry.closed {
 		s.claims.add(h)
+		s.catalog.announce(v.seat.entry)
 	}
 	return func() { s.release(h) }
 }

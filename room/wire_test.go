@@ -16,6 +16,7 @@ import (
 
 	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/internal/carrier/carriertest"
+	"github.com/farcall/farcall/internal/roomhook"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room"
@@ -75,8 +76,21 @@ func TestWireVectors(t *testing.T) {
 			}
 			got := <-client.bundles
 			id := hex.EncodeToString([]byte(s.host.Rooms(anyMatch)[0].ID()))
-			assert.Equal(t, unhex(t, strings.ReplaceAll(text, "ii*16", id)), got, name)
+			assert.Equal(t, unhex(t, strings.ReplaceAll(text, "ii*24", id)), got, name)
 		}
+	})
+}
+
+func TestWireVectorsOfAReferral(t *testing.T) {
+	page, err := os.ReadFile("../docs/wire-rooms.md")
+	require.NoError(t, err)
+	rows := regexp.MustCompile("(?m)^\\| (?:asker|referrer): .* \\| `(.*)` \\|").FindAllStringSubmatch(string(page), -1)
+	require.Len(t, rows, 2)
+	playPair(t, setup{}, 8, func(t *testing.T, p *pair) {
+		p.refer.Store(&roomhook.Referral{Addr: "wss://b/", Ticket: "farcall-ticket.T"})
+		client := p.rawClient(2)
+		client.send(unhex(t, rows[0][1]))
+		assert.Equal(t, unhex(t, rows[1][1]), <-client.bundles)
 	})
 }
 

@@ -18,9 +18,17 @@ func Lost(cause error) bool {
 
 // Identity returns the connection's identity, or nil if that cannot tell one player from another.
 func Identity(conn *peer.Conn) any {
-	v := reflect.ValueOf(conn.Identity())
-	if !v.IsValid() || !v.Comparable() || !v.Equal(v) || v.Kind() == reflect.Pointer && v.IsNil() { //nolint:gocritic // NaN differs from itself
+	if !Distinct(conn.Identity()) {
 		return nil
 	}
 	return conn.Identity()
+}
+
+// Distinct reports whether an identity can tell one player from another.
+func Distinct(identity any) bool {
+	v := reflect.ValueOf(identity)
+	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return false
+	}
+	return v.Comparable() && v.Equal(v) //nolint:gocritic // NaN differs from itself
 }

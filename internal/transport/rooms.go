@@ -35,7 +35,7 @@ type Nesting interface {
 	// and returns that *peer.Conn once handler, a peer.Handler, has opened it.
 	Enter(ctx context.Context, request []byte, handler any) (conn any, err error)
 	// Leaving returns a channel for each inner connection of the outer one that has
-	// ended here. It closes once the other end has been sent the goodbye.
+	// ended here, also on a detour. It closes once the other end has been sent the goodbye.
 	Leaving() []<-chan struct{}
 	// Reply returns [Welcome.Reply] at both ends of an inner connection, and otherwise nil.
 	Reply() []byte

@@ -25,6 +25,7 @@ type Batch = packet.Batch
 // A Conn is the inner side of a *peer.Conn. It is safe for concurrent use.
 type Conn interface {
 	Nesting
+	Detours
 	// The survey is of what Collect, Offer and Flush touch.
 	warm.Sender
 
@@ -104,6 +105,13 @@ const (
 // give up after Config.HandshakeTimeout, and close a carrier that they opened in vain.
 type Peer interface {
 	Carriers
+
+	// Version returns peer.Config.Version.
+	Version() string
+	// SetTicketCheck has check judge each dialler whose credentials begin with
+	// [TicketPrefix], until ClearTicketCheck. It reports false if the peer has one already.
+	SetTicketCheck(check TicketCheck) bool
+	ClearTicketCheck()
 
 	// Accept waits for a dialler's hello, and admits or refuses it.
 	Accept(ctx context.Context, open carrier.Opener) error

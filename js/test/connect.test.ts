@@ -195,7 +195,7 @@ test("rooms are as wire-rooms.md gives them", () =>
       for (const i of numbers) server.sendPayload(Payload.reliableBundle, row(i));
     };
     const info = {
-      id: "i".repeat(16),
+      id: "i".repeat(24),
       kind: "match",
       labels: { map: "ice" },
       clients: 1,

@@ -36,7 +36,8 @@ const (
 	CodeRoomFailed
 	CodeMoved
 
-	CodeReplaced // in version 2
+	CodeReplaced  // in version 2
+	CodeElsewhere // only in the refusal of a join
 )
 
 // The first byte of a notice. Later versions may add kinds, and fields at the
