@@ -34,7 +34,7 @@ func rows() []harness.Row {
 		pooled(), pooledConcurrent(),
 		loss("loss", "Delivery at 60 Hz, 50 ms round trip, 5% loss", 0, versus("quic-go", 0.5), versus("kcp-go", 0.5)),
 		loss("loss-bursts", "The same loss in 30 ms bursts", 30*time.Millisecond, absolute(130)),
-		arenaTick(), arenaWall(), arenaBytes(), arenaCapacity(),
+		arenaTick(), arenaWall(), arenaBytes(), arenaScript(), arenaCapacity(),
 		matches("rooms", 200), matches("rooms-40", 40),
 		growConns(), growIdle(), growObjects(), growSize(),
 	}
@@ -217,6 +217,14 @@ func arenaBytes() harness.Row {
 		by(ours, arena.Farcall(arena.Crowded, false)),
 		by("colyseus", arena.Colyseus(arena.Crowded, true)),
 		by("colyseus-float32", arena.Colyseus(arena.Crowded, false)))
+}
+
+func arenaScript() harness.Row {
+	return row("arena-script", "The TypeScript client applies the updates of arena-bytes",
+		metrics(lower(work.CPU, "ns per update", versus("colyseus", 1)), higher(work.Delivered, "%")),
+		by(ours, arena.Script(arena.Crowded)),
+		by("colyseus", arena.ColyseusDecoder(arena.Crowded, true)),
+		by("colyseus-float32", arena.ColyseusDecoder(arena.Crowded, false)))
 }
 
 func arenaCapacity() harness.Row {

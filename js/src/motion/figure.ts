@@ -56,7 +56,7 @@ export class Figure {
   sample(before: Known): void {
     const { replica } = this;
     const cells = [...this.#lanes.map(({ cell }) => cell), ...this.#others];
-    const versions = cells.reduce((sum, cell) => sum + cell.version, 0);
+    const versions = cells.reduce((sum, cell) => sum + (replica.versions[cell.index] ?? 0), 0);
     if (versions === this.#versions) return;
     this.#versions = versions;
     const floats = this.#lanes.map(({ cell, lane }) => lane.floatsOf(replica.sent(cell)));

@@ -129,14 +129,15 @@ export class Predictor {
         this.#predict(part, packed);
         part.value = part.unpack(changed);
       }
-      if (part.cell.predicted) step.after[this.#predicted.indexOf(part)] = changed;
+      if (this.#predicted.includes(part)) step.after[this.#predicted.indexOf(part)] = changed;
     }
   }
 
   /** Takes over a field. No earlier input changed it, so each left it as it was before. */
   #predict(part: Part, before: Uint8Array): void {
-    if (part.cell.predicted) return;
-    part.cell.predicted = true;
+    if (this.#predicted.includes(part)) return;
+    part.replica.withheld ??= new Map();
+    part.replica.withheld.set(part.cell, part.value);
     this.#predicted.push(part);
     for (const step of this.#steps) step.after.push(before);
     this.#options.claim(part.replica, part.cell.field.name);
@@ -175,9 +176,7 @@ export class Predictor {
 
   /** Gives the predicted fields back to replication, with the values that the server last sent. */
   release(): void {
-    for (const part of this.#predicted) {
-      part.cell.predicted = false;
-      if (part.cell.version > 0) part.value = part.replica.sent(part.cell);
-    }
+    for (const part of this.#predicted) part.value = part.replica.withheld?.get(part.cell) ?? null;
+    for (const { replica } of this.#predicted) replica.withheld = undefined;
   }
 }

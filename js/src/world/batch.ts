@@ -164,6 +164,6 @@ export class Batch {
         if (reader.bit()) replica.zero(cell, reader.version);
       }
     }
-    replica.apply(replica.read(reader, reader.version), time);
+    replica.takeBody(reader, reader.version, time);
   }
 }

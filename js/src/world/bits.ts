@@ -3,6 +3,8 @@ import { type Integer, MalformedError, toInteger } from "../bytes.js";
 /** The most bits that one load of four bytes holds, wherever in a byte they start. */
 const wordBits = 24;
 
+const cutShort = "the bits end inside a value";
+
 const scratch = new DataView(new ArrayBuffer(8));
 
 /** Reads the codes of docs/wire-replication.md. Each method throws {@link MalformedError} if the bits end too soon. */
@@ -36,7 +38,7 @@ export class BitReader {
   }
 
   skip(length: number): void {
-    if (length > this.remaining) throw new MalformedError("the bits end inside a value");
+    if (length > this.remaining) throw new MalformedError(cutShort);
     this.position += length;
   }
 
@@ -46,7 +48,8 @@ export class BitReader {
 
   bit(): boolean {
     const at = this.position;
-    this.skip(1);
+    if (at >= this.#end) throw new MalformedError(cutShort);
+    this.position = at + 1;
     return (((this.#bytes[at >>> 3] ?? 0) >> (at & 7)) & 1) === 1;
   }
 
@@ -58,10 +61,11 @@ export class BitReader {
   }
 
   count(limit = Number.MAX_SAFE_INTEGER): number {
-    let zeros = 0;
+    if (this.bit()) return 0;
+    let zeros = 1;
     while (!this.bit()) zeros++;
-    const high = zeros < wordBits ? 1 << zeros : 2 ** Math.min(zeros, 64);
-    const value = zeros === 0 ? 0 : high - 1 + this.bits(Math.min(zeros, 64));
+    const high = zeros < wordBits ? 1 << zeros : 2 ** zeros;
+    const value = high - 1 + this.bits(Math.min(zeros, 64));
     if (value > limit) throw new MalformedError(`a count is ${value}, over its limit of ${limit}`);
     return value;
   }
@@ -109,7 +113,7 @@ export class BitReader {
 
   /** Returns a copy of so many bits, padded to a byte. */
   take(length: number): Uint8Array {
-    if (length > this.remaining) throw new MalformedError("the bits end inside a value");
+    if (length > this.remaining) throw new MalformedError(cutShort);
     const bytes = new Uint8Array(Math.ceil(length / 8));
     for (let i = 0; i < bytes.length; i++) bytes[i] = this.bits(Math.min(8, length - 8 * i));
     return bytes;

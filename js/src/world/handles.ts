@@ -30,7 +30,6 @@ export class Handles {
 export class MessageReader extends Source implements Message {
   tick = 0;
   version = 0;
-  /** Whether a reference has had a handle that is not bound. */
   dangling = false;
   readonly #handles: Handles;
   readonly #store: Store;

@@ -16,6 +16,8 @@ export type Reference = Target | null | undefined;
 
 /** A batch or an update that is being read. */
 export interface Message extends Source {
+  /** Whether a reference has had a handle that is not bound. */
+  readonly dangling: boolean;
   reference(): Reference;
 }
 

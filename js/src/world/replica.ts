@@ -19,24 +19,21 @@ export function replicaOf(object: object): Replica | undefined {
 /** One field of one object. */
 export class Cell {
   readonly field: Field;
+  /** Its place among the object's fields. */
+  readonly index: number;
+  /** What the server last sent, unless that was a scalar that went straight to the object. */
   slot: Slot;
-  /** The server's version at which it changed, or 0 if it has not been sent. */
-  version = 0;
-  /** While it is predicted, what the server sends stays out of the object. */
-  predicted = false;
   /** Whether the slot is ahead of the object. */
   dirty = false;
   /** While it is dirty: the collection before that, if anybody listens to its elements. */
   elementsBefore: Value | undefined;
 
-  constructor(field: Field) {
+  constructor(field: Field, index: number) {
     this.field = field;
+    this.index = index;
     this.slot = newSlot(field.layout);
   }
 }
-
-/** The fields of a body that are news. */
-export type Body = [cell: Cell, version: number, delta: unknown][];
 
 /** A client's copy of one of the server's objects. */
 export class Replica implements Target {
@@ -46,6 +43,10 @@ export class Replica implements Target {
   /** What the page sees. */
   readonly object: Fields = {};
   readonly cells: readonly Cell[];
+  /** By field: the server's version at which it changed, or 0 if it has not been sent. */
+  readonly versions: number[];
+  /** The fields that are being predicted, each with what the server has sent meanwhile, which stays out of the object. */
+  withheld: Map<Cell, Value> | undefined;
   /** The objects whose fields refer to this one. */
   readonly referrers = new Set<Replica>();
   /** The number by which the present connection names it, and the version of the batch that bound that. */
@@ -67,7 +68,8 @@ export class Replica implements Target {
     this.type = type;
     this.node = node;
     this.cost = type.cost;
-    this.cells = type.fields.map((field) => new Cell(field));
+    this.cells = type.fields.map((field, index) => new Cell(field, index));
+    this.versions = type.fields.map(() => 0);
     for (const cell of this.cells) this.object[cell.field.name] = this.sent(cell);
     replicas.set(this.object, this);
   }
@@ -83,34 +85,53 @@ export class Replica implements Target {
     return cell.slot.value(this.#store.budget);
   }
 
-  /** Reads a body that was written at a version, and changes nothing. */
-  read(message: Message, version: number): Body {
-    const body: Body = [];
-    for (const cell of this.cells) {
+  /**
+   * Takes a body that was written at a version and a time, unless it has a reference that dangles, and returns whether
+   * it did. The object is up to date once the store has been flushed.
+   */
+  takeBody(message: Message, version: number, time: number): boolean {
+    const { fields, refs } = this.type;
+    const { versions } = this;
+    // Most changes are of scalars. Unless something could hold one back, it goes straight to the object.
+    const direct = !refs && !this.#dirty && !this.withheld;
+    let staged: [cell: Cell, version: number, delta: unknown][] | undefined;
+    for (let i = 0; i < fields.length; i++) {
       if (!message.bit()) continue;
       const changedAt = version - message.count();
       if (changedAt <= 0) throw new MalformedError("a field is older than the world");
-      const delta = cell.slot.read(message);
-      if (changedAt > cell.version) body.push([cell, changedAt, delta]);
+      const isNews = changedAt > (versions[i] as number);
+      const field = fields[i] as Field;
+      if (direct && field.scalar) {
+        const value = field.scalar.read(message);
+        if (!isNews) continue;
+        versions[i] = changedAt;
+        this.time = Math.max(this.time, time);
+        this.set(field, value);
+      } else {
+        const cell = this.cells[i] as Cell;
+        const delta = cell.slot.read(message);
+        staged ??= [];
+        if (isNews) staged.push([cell, changedAt, delta]);
+      }
     }
-    return body;
+    if (staged && !message.dangling) this.#apply(staged, time);
+    return !message.dangling;
   }
 
-  /** Takes a body that dates from a time. The object follows when the store is flushed. */
-  apply(body: Body, time: number): void {
-    for (const [cell, version, delta] of body) {
+  #apply(staged: [cell: Cell, version: number, delta: unknown][], time: number): void {
+    for (const [cell, version, delta] of staged) {
       this.#touch(cell);
-      cell.version = version;
+      this.versions[cell.index] = version;
+      this.time = Math.max(this.time, time);
       cell.slot.apply(delta);
     }
-    if (body.length > 0) this.time = Math.max(this.time, time);
   }
 
   /** Takes a field's value away at a version. */
   zero(cell: Cell, version: number): void {
     this.#store.budget.spend(cell.field.layout.cost);
     this.#touch(cell);
-    cell.version = version;
+    this.versions[cell.index] = version;
     cell.slot = newSlot(cell.field.layout);
   }
 
@@ -162,17 +183,22 @@ export class Replica implements Target {
       this.#store.budget.spend(cell.slot.cost);
       this.#store.queue(this.node, () => announceElements(cell.field.listeners, this.object, before, after));
     }
-    if (!cell.predicted) this.set(cell.field, this.sent(cell));
+    if (this.withheld?.has(cell)) this.withheld.set(cell, this.sent(cell));
+    else this.set(cell.field, this.sent(cell));
   }
 
   /** Sets a field of the object, and queues the event if that is a change. */
   set(field: Field, value: Value): void {
-    const { change } = field.listeners;
-    if (change.size > 0 && this.node.announced) {
+    if (field.listeners.change.size > 0 && this.node.announced) {
       const old = this.object[field.name] ?? null;
-      if (!equal(old, value)) this.#store.queue(this.node, () => change.emit(this.object, old));
+      if (!equal(old, value)) this.#queueChange(field, old);
     }
     this.object[field.name] = value;
+  }
+
+  #queueChange(field: Field, old: Value): void {
+    this.#store.budget.spend(cost.op);
+    this.#store.queue(this.node, () => field.listeners.change.emit(this.object, old));
   }
 
   /** Records which objects its fields refer to. */

@@ -5,6 +5,10 @@ import type { Shape } from "./shape.js";
 import { maxLength, parseShape } from "./shapes.js";
 import type { FieldListeners, Subscriptions, TypeListeners } from "./subscriptions.js";
 
+const uintKind = 2;
+/** Bool, int, uint, float, quantised and angle. */
+const scalarKinds = [0, 1, uintKind, 3, 4, 10];
+
 /** A shape at the top of a value, which says whether a list of references comes first. */
 export interface Packing {
   readonly shape: Shape;
@@ -29,6 +33,8 @@ export type Layout = {
 export interface Field {
   readonly name: string;
   readonly layout: Layout;
+  /** Its shape, if it is a number or a boolean that is not smooth. Only the object has to hold such a value. */
+  readonly scalar: Shape | undefined;
   /** Its smooth tag, or "". */
   readonly smooth: string;
   readonly listeners: FieldListeners;
@@ -54,6 +60,8 @@ export interface ObjectType {
   readonly fields: readonly Field[];
   readonly calls: ReadonlyMap<string, DeclaredCall>;
   readonly input: InputType | undefined;
+  /** Whether any field can refer to objects. */
+  readonly refs: boolean;
   /** About the memory of an object whose fields are zero. */
   readonly cost: number;
   readonly listeners: TypeListeners;
@@ -66,12 +74,11 @@ export function parseType(packed: Description, guide: Description, subscriptions
   const guides = guide.children("fields");
   const fields = packed.children("fields").map((described, i): Field => {
     const layout = parseLayout(described);
-    return {
-      name: layout.name,
-      layout,
-      smooth: guides[i]?.text("smooth") ?? "",
-      listeners: listeners.field(layout.name),
-    };
+    const smooth = guides[i]?.text("smooth") ?? "";
+    const isScalar =
+      layout.kind === "single" && !smooth && scalarKinds.includes(described.child("value").number("kind"));
+    const scalar = isScalar ? layout.value.shape : undefined;
+    return { name: layout.name, layout, scalar, smooth, listeners: listeners.field(layout.name) };
   });
   const calls = guide.children("calls").map((call): [string, DeclaredCall] => [
     call.text("name"),
@@ -86,6 +93,7 @@ export function parseType(packed: Description, guide: Description, subscriptions
     name,
     fields,
     calls: new Map(calls),
+    refs: fields.some((field) => field.layout.refs),
     input: guide.has("input") ? parseInput(guide.child("input")) : undefined,
     cost: fields.reduce((sum, field) => sum + field.layout.cost, cost.object),
     listeners,
@@ -123,5 +131,3 @@ export function parseLayout(described: Description): Layout {
   }
   return { kind: "single", name, value, refs: value.refs, cost: cost.field + value.shape.cost };
 }
-
-const uintKind = 2;

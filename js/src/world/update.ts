@@ -1,5 +1,6 @@
 import { MalformedError } from "../bytes.js";
 import type { MessageReader } from "./handles.js";
+import type { Replica } from "./replica.js";
 
 /** The most earlier updates that a complete one may depend on. */
 export const maxSpan = 4096;
@@ -31,24 +32,21 @@ export function applyEntries(reader: MessageReader, time: number, lastBatch: num
     const fence = reader.version - reader.count();
     const length = reader.count(reader.remaining);
     const end = reader.position + length;
-    all = fence <= lastBatch && applyEntry(reader, handle, time) && all;
+    const replica = fence <= lastBatch && reader.bound(handle);
+    if (!replica || !applyEntry(reader, replica, time)) all = false;
     reader.position = Math.max(reader.position, end);
   }
   handle = -1;
   while (!reader.done) {
     handle += reader.count() + 1;
-    if (!reader.bound(handle)) return false; // it has left, and with its type went the length of its entry
-    all = applyEntry(reader, handle, time) && all;
+    const replica = reader.bound(handle);
+    if (!replica) return false; // it has left, and with its type went the length of its entry
+    if (!applyEntry(reader, replica, time)) all = false;
   }
   return all;
 }
 
-function applyEntry(reader: MessageReader, handle: number, time: number): boolean {
-  const replica = reader.bound(handle);
-  if (!replica) return false;
+function applyEntry(reader: MessageReader, replica: Replica, time: number): boolean {
   reader.dangling = false;
-  const body = replica.read(reader, reader.version);
-  if (reader.dangling) return false;
-  replica.apply(body, time);
-  return true;
+  return replica.takeBody(reader, reader.version, time);
 }
