@@ -157,5 +157,6 @@ func (g *game) hostRooms(t *testing.T) {
 	}
 	require.NoError(t, host.Define("duel", room.Kind{MaxClients: 1, Rate: 60, Open: open}))
 	require.NoError(t, host.Define("home", home))
+	require.NoError(t, host.Define("field", playingField))
 	require.NoError(t, host.Define("yard", yard.Kind))
 }

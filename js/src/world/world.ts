@@ -126,6 +126,13 @@ export class World<A extends Api = Untyped> {
     return this.#replica(object).node;
   }
 
+  /** Returns the first item of a type in the node of a head or an item. */
+  itemOf<Name extends TypeName<A>>(object: object, type: Name): ObjectOf<A, Name> | undefined {
+    this.#type(type);
+    const items = this.#replica(object).node.replicas.slice(1);
+    return items.find((item) => item.type.name === type)?.object as ObjectOf<A, Name> | undefined;
+  }
+
   /** Returns the server's time of an object's values, and the latest at which it is known to have had them still. */
   stamps(object: object): { from: number; through: number } {
     const { time, node } = this.#replica(object);

@@ -3,8 +3,9 @@ import type { ConnectOptions } from "farcall";
 import * as features from "./features.js";
 import * as network from "./network.js";
 import { check, type Setting, Stage } from "./stage.js";
+import * as world from "./world.js";
 
-const scenarios: Record<string, (stage: Stage) => Promise<void>> = { ...features, ...network };
+const scenarios: Record<string, (stage: Stage) => Promise<void>> = { ...features, ...network, ...world };
 
 export async function play(origin: string, options: ConnectOptions): Promise<void> {
   let verdict = "ok";

@@ -1,0 +1,221 @@
+// Scenarios of replication and motion, in the room of js/e2e/world_test.go.
+import { CloseCode, Code, type Correction, type Integer, Motion, stayConnected, World } from "farcall";
+import { check, equal, range, rejects, type Stage, sleep, until } from "./stage.js";
+
+interface Keys {
+  DX: number;
+  Aim: number;
+  Look: { Tilt: number };
+}
+
+interface Pawn {
+  Pos: { X: number; Y: number };
+  Speed: number;
+  Yaw: number;
+  Turn: [number, number, number, number];
+  Fuel: number;
+  Steps: number;
+  Trail: number[];
+  Counts: Map<number, number>;
+  Held: Chest | null;
+}
+
+interface Chest {
+  Big: Integer;
+  Small: Integer;
+  ByID: Map<Integer, string>;
+  ByPoint: Map<[number, number], boolean>;
+  ByChest: Map<Chest | null, number>;
+  Names: Map<string, number>;
+  When: Date;
+  Nested: Map<Integer, Chest | null>[];
+  Secret: string;
+}
+
+interface Field {
+  functions: object;
+  types: { Pawn: Pawn; Ball: { X: number; Sent: number }; Chest: Chest };
+  serverCalls: { Pawn: { Shove(): number; Aim(): [number, number]; Take(): Chest | null; Drop(): void } };
+  clientCalls: { Pawn: { Greet(text: string, chest: Chest | null): void } };
+  inputs: { Pawn: Keys };
+}
+
+async function enter(stage: Stage) {
+  const conn = await stage.connect();
+  const room = await conn.join<Field>({ kind: "field", create: true });
+  const world = await room.world();
+  const [pawn, ball] = [world.mine("Pawn"), world.all("Ball")[0]];
+  check(pawn && ball, "the world was not whole when it resolved");
+  return { conn, room, world, pawn, ball };
+}
+
+export async function replication(stage: Stage): Promise<void> {
+  const { conn, room, world, pawn } = await enter(stage);
+  const heard: string[] = [];
+  const [chest] = world.all("Chest");
+  world.onCall("Pawn", "Greet", (to, text, gift) => heard.push(`${text} ${to === pawn} ${gift === chest}`));
+  await until(() => heard.length > 0); // it was made before the client had the world
+  equal(heard.splice(0), ["welcome true true"]);
+
+  check(chest, "the load-time node did not come");
+  equal([chest.Big, chest.Small, chest.When, chest.Secret], [2n ** 64n - 1n, -(2n ** 63n), new Date(1000), ""]);
+  equal([chest.ByID.get(2n ** 53n), chest.ByID.get(2n ** 53n + 1n), chest.ByID.get(5)], ["a", "b", "c"]);
+  equal([[...chest.ByPoint], [...chest.Names], chest.ByChest.get(chest)], [[[[1, -2], true]], [["__proto__", 1]], 3]);
+  check(chest.Nested[0]?.get(2n ** 63n - 1n) === chest, "a pointer inside MessagePack was not resolved");
+
+  world.onSpawn("Chest", (spawned, node) => heard.push(`spawn ${spawned.Big} ${node.mine}`));
+  world.onChange("Pawn", "Held", (_, old) => heard.push(`held ${old?.Big} to ${pawn.Held?.Big}`));
+  world.onDespawn("Chest", (gone, ending) => heard.push(`${ending} ${gone.Big}`));
+  const taken = await world.invoke(pawn, "Take");
+  check(taken && pawn.Held === taken, "the result came before what the call wrote");
+  check(world.nodeOf(taken).parent === world.nodeOf(pawn), "the chest is not below the pawn");
+  equal(heard.splice(0), [`spawn ${chest.Big} false`, "held undefined to 7", "spawn 7 true"]);
+  world.call(pawn, "Drop");
+  await until(() => heard.length === 2);
+  equal([heard.splice(0).sort(), pawn.Held], [["despawned 7", "held 7 to undefined"], null]);
+
+  const other = await enter(stage);
+  const theirs = other.world.find(world.idOf(pawn)) as Pawn;
+  await rejects(other.world.invoke(theirs, "Take"), { code: Code.Forbidden });
+  await other.conn.close();
+
+  await room.close();
+  equal([world.status, heard, world.all("Pawn")], ["left", [`lostServer ${chest.Big}`], []]);
+  await conn.close();
+}
+
+/** The twin of the pawn's move in Go. */
+function move(p: Pawn, { DX, Aim, Look }: Keys): void {
+  const f = Math.fround;
+  p.Speed = f(f(p.Speed * f(0.9)) + f(DX / 7));
+  p.Pos.X += p.Speed;
+  p.Pos.Y -= Look.Tilt / 2;
+  p.Yaw += Aim;
+  p.Turn = [p.Turn[1] + Aim, p.Turn[2], Look.Tilt, -p.Turn[0]];
+  p.Fuel -= Aim / 2;
+  p.Steps++;
+  p.Trail = [...p.Trail.slice(-3), DX];
+  p.Counts.set(DX, (p.Counts.get(DX) ?? 0) + 1);
+}
+
+/** Steers with random keys. It never runs so far ahead that the server would give up an input, however busy the machine. */
+function steer(motion: Motion<Field>, pawn: Pawn, steps: number): Promise<void> {
+  let left = steps;
+  const random = () => 2 * Math.random() - 1;
+  return new Promise((resolve) => {
+    const stop = motion.onStep(() => {
+      if (motion.stats.waitingInputs > 10) return;
+      motion.steer(pawn, { DX: Math.round(3 * random()), Aim: 4 * random(), Look: { Tilt: 1.2 * random() } });
+      if (--left > 0) return;
+      stop();
+      resolve(until(() => motion.stats.waitingInputs === 0));
+    });
+  });
+}
+
+async function predict(stage: Stage, steps: number): Promise<void> {
+  const { conn, world, pawn } = await enter(stage);
+  const motion = new Motion(world);
+  const corrections: Correction[] = [];
+  motion.onCorrection((correction) => corrections.push(correction));
+  motion.predict("Pawn", move);
+
+  motion.steer(pawn, { DX: 1, Aim: 0, Look: { Tilt: 0 } });
+  equal([pawn.Steps, pawn.Pos.X], [1, Math.fround(0.14)]);
+  await steer(motion, pawn, steps);
+  equal(corrections, []);
+
+  equal(await world.invoke(pawn, "Shove"), 1 + steps);
+  await steer(motion, pawn, 5);
+  equal([corrections.map(({ field }) => field), motion.stats.corrections], [["Pos"], 1]);
+  check(Math.abs(motion.stats.maxCorrectionDistance - 100) < 0.1, `it went ${motion.stats.maxCorrectionDistance}`);
+
+  motion.prediction = false;
+  motion.steer(pawn, { DX: 1, Aim: 0, Look: { Tilt: 0 } });
+  check(pawn.Steps <= steps + 6, "the input was predicted");
+  await until(() => pawn.Steps === steps + 7);
+  await conn.close();
+}
+
+export function prediction(stage: Stage): Promise<void> {
+  return predict(stage, 60);
+}
+
+export async function lossyPrediction(stage: Stage): Promise<void> {
+  await stage.order("loss");
+  await predict(stage, 600);
+}
+
+export async function rewind(stage: Stage): Promise<void> {
+  const { conn, world, pawn, ball } = await enter(stage);
+  const motion = new Motion(world);
+  await sleep(300);
+  /** Returns by how much the server's judgement differs from the screen and from the present, in the median of some shots. */
+  const shoot = async () => {
+    const shots: [number, number][] = [];
+    for (const _ of range(9)) {
+      const drawn = motion.shown(ball).X;
+      const [rewound, present] = await world.invoke(pawn, "Aim");
+      shots.push([Math.abs(rewound - drawn), present - rewound]);
+    }
+    return [0, 1].map((i) => shots.map((shot) => shot[i] ?? 0).sort((a, b) => a - b)[4] ?? 0) as [number, number];
+  };
+
+  const [miss, rewound] = await shoot();
+  check(miss < 2 && rewound > 0, `the server looked ${miss} ms from the screen, and ${rewound} ms back`);
+  motion.interpolation = false;
+  equal(motion.shown(ball).X, ball.X);
+  const [rawMiss] = await shoot();
+  check(rawMiss < 2, `with no interpolation, the server looked ${rawMiss} ms from the screen`);
+  motion.interpolation = true;
+  motion.lagCompensation = false;
+  const [, notRewound] = await shoot();
+  check(notRewound < 2, `with no lag compensation, the server looked ${notRewound} ms back`);
+  await conn.close();
+}
+
+export async function comingBack(stage: Stage): Promise<void> {
+  const world = new World<Field>({ linger: 60_000 });
+  const motion = new Motion(world);
+  motion.predict("Pawn", move);
+  const heard: string[] = [];
+  world.onStatus((status) => heard.push(status));
+  world.onSpawn("Pawn", () => heard.push("spawn"));
+  let first: Pawn | undefined;
+  await stayConnected(
+    stage.address,
+    async (conn) => {
+      await world.join(await conn.join<Field>({ kind: "field", create: true }));
+      const pawn = world.mine("Pawn");
+      check(pawn && pawn === (first ?? pawn), "the pawn is not the same object");
+      await steer(motion, pawn, 10);
+      equal(await world.invoke(pawn, "Shove"), first ? 20 : 10);
+      if (first) return conn.close();
+      first = pawn;
+      await stage.order("rebind");
+      equal((await conn.closed).code, CloseCode.Reset);
+    },
+    stage.options,
+  );
+  equal(heard, ["joining", "spawn", "synced", "away", "synced", "left"]);
+}
+
+/** For TestStateAge. The server is on this machine, so the two have one wall clock. */
+export async function age(stage: Stage): Promise<void> {
+  await stage.order("loss");
+  const { conn, world, ball } = await enter(stage);
+  await sleep(2000);
+  const ages: number[] = [];
+  let since = Date.now();
+  const sampleUntilNow = (sent: number) => {
+    for (const now = Date.now(); since < now; since++) ages.push(since + 1 - sent);
+  };
+  world.onChange("Ball", "Sent", (_, old) => sampleUntilNow(old));
+  await sleep(20_000);
+  sampleUntilNow(ball.Sent);
+  ages.sort((a, b) => a - b);
+  const [p50, p99, most] = [0.5, 0.99, 1].map((share) => ages[Math.ceil(share * ages.length) - 1]?.toFixed(1));
+  const body = `p50 ${p50}, p99 ${p99}, at most ${most}; the round trip is ${conn.roundTrip.toFixed(0)}`;
+  await fetch(`${stage.setting.control}/age?p99=${p99}`, { method: "POST", body });
+  await conn.close();
+}
