@@ -15,6 +15,9 @@
 // own object. A call that the other end refuses or fails comes back as an
 // *errors.Remote.
 //
+// A [Pool] calls a service that has replicas, and tries again where that is safe:
+// see [ErrNotRun]. A [Group] is a named set of connections.
+//
 // # Where handlers run
 //
 // By default each channel of each connection runs its one-way calls one at a

@@ -17,7 +17,7 @@ func (o *outgoing) unsent(format string, args ...any) error {
 }
 
 // runOutgoing runs send inside interceptors, which may call it any number of times and
-// return any error. Its own error matches ErrNotRun exactly if none of those calls can have run.
+// return any error. Its own error matches ErrNotRun only if none of those calls can have run.
 func runOutgoing(ctx context.Context, chain []*Interceptor, info *CallInfo, send func(context.Context) error) error {
 	mayHaveRun := false
 	err := runChain(ctx, chain, info, func(ctx context.Context) error {
@@ -30,5 +30,5 @@ func runOutgoing(ctx context.Context, chain []*Interceptor, info *CallInfo, send
 	if mayHaveRun {
 		return outbound.MayHaveRun(err)
 	}
-	return outbound.NotRun(err)
+	return err // unwrapped, as an interceptor's caller may compare it
 }
