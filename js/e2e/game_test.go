@@ -159,4 +159,5 @@ func (g *game) hostRooms(t *testing.T) {
 	require.NoError(t, host.Define("home", home))
 	require.NoError(t, host.Define("field", playingField))
 	require.NoError(t, host.Define("yard", yard.Kind))
+	require.NoError(t, host.Define("tower", tower))
 }
