@@ -80,7 +80,8 @@ func (c *Conn) Peer() *Peer { return c.peer }
 func (c *Conn) Dialled() bool { return c.dialled }
 
 // DialledAddr returns the "host:port" that [Peer.Dial] was given, with no
-// fingerprint and no name looked up. It is empty if this end accepted the connection.
+// fingerprint and no name looked up. Of a URL it keeps the scheme, the host and the
+// path. It is empty if this end accepted the connection.
 func (c *Conn) DialledAddr() string { return c.dialledAddr }
 
 // RemoteAddr returns the other end's address, a [*net.UDPAddr] on any IP network.
