@@ -47,7 +47,10 @@ func TestAStalledStreamHoldsAtMostTwoMiBAndDelaysNothingElse(t *testing.T) {
 		s.server.MustRegister("Blocks", func() iter.Seq[[]byte] { return blocks(1000, &made) })
 		s.server.MustRegister("Stall", func(ctx context.Context, in iter.Seq2[[]byte, error]) {
 			count := 0
-			for range in {
+			for _, err := range in {
+				if err != nil {
+					return
+				}
 				count++
 				if count == 3000 {
 					<-ctx.Done()

@@ -221,15 +221,14 @@ func TestAHandlerMayAnswerBeforeItsStreamEnds(t *testing.T) {
 	everywhere(t, func(t *testing.T, s *scene) {
 		s.connect(1)
 		var kept tape[numbers]
-		s.server.MustRegister("Second", func(in numbers) (n int) {
+		s.server.MustRegister("Second", func(in numbers) (n int, err error) {
 			kept.add(in)
-			for range in {
-				break
+			for range 2 { // each loop reads one item
+				for n, err = range in {
+					break
+				}
 			}
-			for n = range in {
-				break
-			}
-			return n
+			return n, err
 		})
 		s.hereAndThere(func(to rpc3.Target) { assert.Equal(t, 1, invoke[int](t, to, "Second", countTo(-1, nil))) })
 		for _, in := range kept.all() {
@@ -308,7 +307,10 @@ func TestACallMustHaveTheStreamsOfItsFunction(t *testing.T) {
 
 func (e *Entity) Absorb(factor int, hits numbers, label string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for hit := range hits {
+		for hit, err := range hits {
+			if err != nil {
+				return
+			}
 			e.HP -= factor * hit
 			if !yield(fmt.Sprint(label, e.HP)) {
 				return

@@ -80,7 +80,8 @@ func TestStreamsAreOpenedWithTheDocumentedBytes(t *testing.T) {
 			3: func() {
 				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 				defer cancel()
-				for n := range rpc3.Stream[int](ctx, s.server.All(), "Count", 9) {
+				for n, err := range rpc3.Stream[int](ctx, s.server.All(), "Count", 9) {
+					assert.NoError(t, err)
 					results.add(n)
 					break
 				}
@@ -140,15 +141,13 @@ func TestAnAnswerThatSkipsPartOfAStreamIsNoSuccess(t *testing.T) {
 		once(t, func(t *testing.T, s *scene) {
 			s.connect(0)
 			raw := s.addRawClient()
-			go func() {
-				time.Sleep(settle)
-				raw.sendAll(t, messages)
-				assert.NoError(t, raw.Close())
-			}()
-			got, err := streamOf(t, s.server.All(), "Count")
-			assert.Equal(t, []int{7}, got, name)
-			assert.Error(t, err, name)
-			s.ended(raw.Conn)
+			var items tape[int]
+			var results tape[error]
+			require.NoError(t, rpc3.StreamAsync(t.Context(), s.server.All(), "Count", items.add, results.add))
+			raw.sendAll(t, messages)
+			require.NoError(t, raw.Close())
+			assert.Error(t, results.await(s, 1)[0], name)
+			assert.Equal(t, []int{7}, items.all(), name)
 		})
 	}
 }

@@ -54,7 +54,8 @@ func TestSendStreamsTheLinesOfAFileOrOfStandardInput(t *testing.T) {
 		return func(yield func(int, error) bool) { in(func(n int, err error) bool { return yield(n*by, err) }) }
 	})
 	s.MustRegister("Count", func(in iter.Seq2[any, error]) (n int) {
-		for range in {
+		for _, err := range in {
+			assert.NoError(t, err)
 			n++
 		}
 		return n
