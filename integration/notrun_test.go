@@ -38,7 +38,7 @@ func TestErrNotRunMatchesExactlyTheFailuresBeforeAHandlerStarts(t *testing.T) {
 				"Busy": false, "Claim": false, "Sentinel": false, "Panic": false, "Result": false, "Charge": false,
 			} {
 				err := request(t.Context(), s.toServer, name)
-				require.IsType(t, new(errors.Remote), err)
+				require.IsType(t, new(errors.Remote), err) //nolint:testifylint // a program may rely on it not being wrapped
 				assert.Equal(t, notRun, errors.Is(err, rpc3.ErrNotRun), "%v", err)
 				if name != "Guarded" {
 					err = request(t.Context(), s.server.Local(), name)

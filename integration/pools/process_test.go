@@ -188,6 +188,7 @@ func (d *deployment) finish() {
 }
 
 func TestARollingRestartOfProcessesFailsNoCallAndRunsNoneTwice(t *testing.T) {
+	t.Parallel()
 	d := deploy(t, func(pool *rpc3.Pool, _ int) rpc3.Target { return pool.Target() })
 	for i, p := range d.processes {
 		require.NoError(t, d.end(i, syscall.SIGTERM))
@@ -202,6 +203,7 @@ func TestARollingRestartOfProcessesFailsNoCallAndRunsNoneTwice(t *testing.T) {
 }
 
 func TestKillingAProcessFailsOnlyTheCallsSentToItThatAreNotIdempotent(t *testing.T) {
+	t.Parallel()
 	const idempotent = callers / 2
 	d := deploy(t, func(pool *rpc3.Pool, caller int) rpc3.Target {
 		if caller < idempotent {
