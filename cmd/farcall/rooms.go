@@ -21,7 +21,7 @@ var roomsCommand = command{
 	summary: "show a server's rooms",
 	details: `Rooms prints the ID, kind, seats and labels of a server's rooms, but for private
 ones. --room, --kind and --label narrow the list. Give the same flags to list,
-call, watch or load, and that command works inside a room.`,
+call, watch, types or load, and that command works inside a room.`,
 	setup: func(flags *flag.FlagSet) action {
 		d := newDialler(flags)
 		return func(ctx context.Context, e *env, args []string) error { return listRooms(ctx, e, d, args[0]) }

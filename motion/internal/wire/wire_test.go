@@ -57,7 +57,7 @@ func TestTheWireIsAsDocumented(t *testing.T) {
 	vectors := fmt.Sprintf("signature %s\ninputs    % x\nlist      % x\nmap       % x\nstate     % x\n",
 		layoutOf[keys](t).Signature(), sent.Append(nil), whole[0], whole[1], state.Append(nil))
 	for line := range strings.Lines(vectors) {
-		assert.Contains(t, string(page), strings.TrimSpace(line))
+		assert.Contains(t, strings.ReplaceAll(string(page), "\r", ""), "\n"+line)
 	}
 
 	received, err := wire.ReadInputs(sent.Append(nil), layoutOf[keys](t))
