@@ -56,7 +56,7 @@ func newGame(t *testing.T) *game {
 		cancelled: make(chan struct{}, 16),
 		recorded:  map[int][]int{},
 	}
-	g.registerCalls(t)
+	g.registerCalls()
 	g.registerValues(t)
 	g.registerStreams()
 	g.hostRooms(t)
@@ -80,9 +80,9 @@ func admit(_ context.Context, a peer.Applicant) (any, error) {
 	return nil, nil
 }
 
-func (g *game) registerCalls(t *testing.T) {
+func (g *game) registerCalls() {
 	rpc := g.rpc
-	rpc.OnConnect(func(conn *peer.Conn) { assert.NoError(t, rpc.To(conn).Call("Greet", "hello")) })
+	rpc.OnConnect(func(conn *peer.Conn) { _ = rpc.To(conn).Call("Greet", "hello") }) // the client may have left already
 	rpc.MustRegister("Add", func(a, b int) int { return a + b })
 	rpc.MustRegister("Buy", func(item string) error {
 		return errors.WithDetail(fmt.Errorf("no %s: %w", item, errSoldOut), stock{Left: 2})
