@@ -10,6 +10,9 @@ import { encodeHello } from "./link/notices.js";
 import { Trunk } from "./link/trunk.js";
 import { memoryStore, type SecretStore } from "./secrets.js";
 
+/** One address of a server, or several in the order in which to try them. */
+export type Addresses = string | readonly string[];
+
 export type Credentials = string | Uint8Array;
 
 export interface ConnectOptions {
@@ -36,7 +39,7 @@ const welcomeTimeout = 10_000;
  * of its handler. It rejects with a {@link ConnectionError} that gives the cause for each.
  */
 export async function connect<A extends Api = Untyped>(
-  addresses: string | readonly string[],
+  addresses: Addresses,
   options: ConnectOptions = {},
 ): Promise<Connection<A>> {
   const list = [addresses].flat();
@@ -50,7 +53,8 @@ export async function connect<A extends Api = Untyped>(
     try {
       const socket = open();
       const trunk = await greet(socket, hello, options);
-      const server = list.join(" ");
+      // Without its certificate's hash, so that a player's secrets outlast a renewal.
+      const server = list.map((each) => each.split("#")[0]).join(" ");
       const storage = options.storage ?? memoryStore();
       return new Connection({ trunk, address, carrier: socket.carrier, server, storage }, trunk.main, server);
     } catch (thrown) {
@@ -71,7 +75,7 @@ export function isFinal({ code }: ConnectionError): boolean {
   return [Banned, BadCredentials, WrongVersion, Protocol, Replaced].some((final) => final === code);
 }
 
-export async function fetchCredentials(source: NonNullable<ConnectOptions["credentials"]>): Promise<Uint8Array> {
+async function fetchCredentials(source: NonNullable<ConnectOptions["credentials"]>): Promise<Uint8Array> {
   const credentials = typeof source === "function" ? await source() : source;
   if (typeof credentials === "string") return toUtf8(credentials);
   if (credentials instanceof Uint8Array) return credentials;

@@ -2,7 +2,7 @@ export type { Api, Untyped } from "./api.js";
 export type { Integer } from "./bytes.js";
 export type { Caller, CallOptions, Reliability } from "./calls/endpoint.js";
 export type { Carrier } from "./carriers/socket.js";
-export { type ConnectOptions, type Credentials, connect } from "./connect.js";
+export { type Addresses, type ConnectOptions, type Credentials, connect } from "./connect.js";
 export type { Connection, Room } from "./connection.js";
 export { CallError, CloseCode, Code, ConnectionError, type Detail } from "./errors.js";
 export type { Blend } from "./motion/figure.js";

@@ -1,6 +1,6 @@
 import type { Api, Untyped } from "./api.js";
 import { abortable } from "./condition.js";
-import { type ConnectOptions, connect, fetchCredentials, isFinal } from "./connect.js";
+import { type Addresses, type ConnectOptions, type Credentials, connect, isFinal } from "./connect.js";
 import type { Connection } from "./connection.js";
 import { CloseCode, ConnectionError, messageOf } from "./errors.js";
 import { memoryStore } from "./secrets.js";
@@ -16,22 +16,27 @@ export interface StayOptions extends ConnectOptions {
 
 /**
  * Connects, and does so again whenever the connection is lost, after waits that grow from a quarter of a second to
- * 15 s. It calls `connected` with each connection, and makes no other until that has finished.
+ * 15 s. It calls `connected` with each connection, and makes no other until that has finished. If the addresses
+ * are a function, it is asked for each attempt, as a server's `webrtc://` address changes with its certificate.
  *
  * It resolves when the application closes the connection or aborts the signal. It rejects with a refusal that time
  * cannot mend, such as a ban, or with what `connected` throws.
  */
 export async function stayConnected<A extends Api = Untyped>(
-  addresses: string | readonly string[],
+  addresses: Addresses | (() => Addresses | Promise<Addresses>),
   connected: (connection: Connection<A>) => unknown,
   options: StayOptions = {},
 ): Promise<void> {
   const { signal, onRetry, storage = memoryStore() } = options;
-  const credentials = () => fetchOrRetry(options);
+  const credentials = () => fetchOrRetry<Credentials>("credentials", options.credentials ?? "");
+  const attempt = async () => {
+    const list = await abortable(fetchOrRetry<Addresses>("addresses", addresses), signal);
+    return connect<A>(list, { ...options, storage, credentials });
+  };
   try {
     for (let wait = shortestWait; ; wait = Math.min(2 * wait, longestWait)) {
       const startedAt = performance.now();
-      const outcome = await connect<A>(addresses, { ...options, storage, credentials }).catch(keepConnectionError);
+      const outcome = await attempt().catch(keepConnectionError);
       const cause = outcome instanceof ConnectionError ? outcome : await serve(outcome, connected, signal);
       if (cause.code === CloseCode.Closed) return;
       if (isFinal(cause) || cause.code === CloseCode.Unsupported) throw cause;
@@ -51,13 +56,16 @@ function keepConnectionError(error: unknown): ConnectionError {
   throw error;
 }
 
-/** Credentials that cannot be fetched now may be later, unless their function throws a final refusal. */
-async function fetchOrRetry({ credentials = "" }: ConnectOptions): Promise<Uint8Array> {
+/** What cannot be fetched now may be later, unless its function throws a final refusal. */
+async function fetchOrRetry<T extends Addresses | Credentials>(
+  what: string,
+  source: T | (() => T | Promise<T>),
+): Promise<T> {
   try {
-    return await fetchCredentials(credentials);
+    return typeof source === "function" ? await source() : source;
   } catch (error) {
-    if (error instanceof ConnectionError || typeof credentials !== "function") throw error;
-    throw new ConnectionError(CloseCode.NoAnswer, `no credentials: ${messageOf(error)}`, { cause: error });
+    if (error instanceof ConnectionError) throw error;
+    throw new ConnectionError(CloseCode.NoAnswer, `no ${what}: ${messageOf(error)}`, { cause: error });
   }
 }
 

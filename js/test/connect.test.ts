@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { Kind } from "../src/frames/frame.js";
-import { CloseCode, ConnectionError, connect, stayConnected } from "../src/index.js";
+import { CloseCode, type Connection, ConnectionError, connect, stayConnected } from "../src/index.js";
 import { Arrivals } from "../src/link/acks.js";
 import { encodeEnvelope, Payload, parseEnvelope } from "../src/link/envelope.js";
 import { encodeRequest, Verb } from "../src/rooms.js";
@@ -184,6 +184,30 @@ test("staying connected ends with the application's close, abort or exception", 
     stayConnected("ws://a/", assert.fail.bind(null, "connected"), { WebSocket, credentials }),
     /signed out/,
   );
+});
+
+test("staying connected fetches fresh addresses, and keeps its secrets when only the certificate is new", async () => {
+  const fetched = [
+    () => assert.fail("offline"),
+    () => [webrtc, "ws://a/"],
+    () => [webrtc.replace("#ab", "#cd"), "ws://a/"],
+  ];
+  let server = new FakeServer();
+  const WebSocket = fakeWebSocket((socket) => {
+    server = socket;
+    admit(server);
+  });
+  const joins: Uint8Array[] = [];
+  const connected = async (conn: Connection) => {
+    conn.join({ id: "x" }).catch(() => undefined);
+    await nextTurn();
+    joins.push(...server.shareBundles);
+    if (fetched.length > 0) server.emit("close");
+    else await conn.close();
+  };
+  await stayConnected(() => fetched.shift()?.() ?? [], connected, { WebSocket });
+  assert.equal(joins.length, 2);
+  assert.deepEqual(joins[0], joins[1]);
 });
 
 test("rooms are as wire-rooms.md gives them", () =>
