@@ -165,13 +165,13 @@ func (f *field) tick() error {
 	return errors.Join(err, f.world.Tick())
 }
 
-var measureAge = flag.Bool("age", false, "measure how old a browser's state is, which needs an idle machine")
+var measureStaleness = flag.Bool("staleness", false, "measure how old a browser's state is, which needs an idle machine")
 
-// TestStateAge measures, at 60 Hz with a round trip of 50 ms and 5% loss, how long ago the
+// TestStaleness measures, at 60 Hz with a round trip of 50 ms and 5% loss, how long ago the
 // server wrote the value that a page holds. The page samples each millisecond of 20 seconds.
-func TestStateAge(t *testing.T) {
-	if !*measureAge {
-		t.Skip("it is a measurement, and needs -age and -browsers")
+func TestStaleness(t *testing.T) {
+	if !*measureStaleness {
+		t.Skip("it is a measurement, and needs -staleness and -browsers")
 	}
 	built := buildScenarios(t)
 	for _, kind := range []browserKind{chromium, firefox} {

@@ -200,7 +200,7 @@ export async function comingBack(stage: Stage): Promise<void> {
   equal(heard, ["joining", "spawn", "synced", "away", "synced", "left"]);
 }
 
-/** For TestStateAge. The server is on this machine, so the two have one wall clock. */
+/** For TestStaleness. The server is on this machine, so the two have one wall clock. */
 export async function age(stage: Stage): Promise<void> {
   await stage.order("loss");
   const { conn, world, ball } = await enter(stage);
