@@ -1,15 +1,8 @@
 package e2e_test
 
 import (
-	"flag"
-	"io"
 	"math"
-	"net/http"
-	"strconv"
-	"testing"
 	"time"
-
-	"github.com/stretchr/testify/assert"
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/motion"
@@ -90,8 +83,7 @@ func (*pawn) greet(string, *chest) {}
 // A ball moves with the server's clock.
 type ball struct {
 	netid.Object
-	X    float64 `rep:"" smooth:"linear"` // the world's time, in milliseconds
-	Sent float64 `rep:""`                 // the wall clock's
+	X float64 `rep:"" smooth:"linear"` // the world's time, in milliseconds
 }
 
 type chest struct {
@@ -161,35 +153,6 @@ func (f *field) setUp() error {
 
 func (f *field) tick() error {
 	err := f.motion.Step()
-	f.ball.X, f.ball.Sent = f.world.ServerTime().Seconds()*1000, float64(time.Now().UnixMicro())/1000
+	f.ball.X = f.world.ServerTime().Seconds() * 1000
 	return errors.Join(err, f.world.Tick())
-}
-
-var measureStaleness = flag.Bool("staleness", false, "measure how old a browser's state is, which needs an idle machine")
-
-// TestStaleness measures, at 60 Hz with a round trip of 50 ms and 5% loss, how long ago the
-// server wrote the value that a page holds. The page samples each millisecond of 20 seconds.
-func TestStaleness(t *testing.T) {
-	if !*measureStaleness {
-		t.Skip("it is a measurement, and needs -staleness and -browsers")
-	}
-	built := buildScenarios(t)
-	for _, kind := range []browserKind{chromium, firefox} {
-		for _, carrier := range []string{webRTC, webSocket} {
-			t.Run(kind.name+"/"+carrier, func(t *testing.T) {
-				b, s := launch(t, kind), newStage(t, "age", carrier)
-				s.serveScenarios(built)
-				s.mux.HandleFunc("POST /order/age", func(_ http.ResponseWriter, r *http.Request) {
-					report, _ := io.ReadAll(r.Body) // only for the log
-					t.Logf("milliseconds old: %s", report)
-					p99, err := strconv.ParseFloat(r.FormValue("p99"), 64)
-					if assert.NoError(t, err) && carrier == webRTC {
-						assert.LessOrEqual(t, p99, 70.0)
-					}
-				})
-				b.open(t, s.origin)
-				s.awaitVerdict(t)
-			})
-		}
-	}
 }

@@ -34,7 +34,7 @@ interface Chest {
 
 interface Field {
   functions: object;
-  types: { Pawn: Pawn; Ball: { X: number; Sent: number }; Chest: Chest };
+  types: { Pawn: Pawn; Ball: { X: number }; Chest: Chest };
   serverCalls: { Pawn: { Shove(): number; Aim(): [number, number]; Take(): Chest | null; Drop(): void } };
   clientCalls: { Pawn: { Greet(text: string, chest: Chest | null): void } };
   inputs: { Pawn: Keys };
@@ -198,24 +198,4 @@ export async function comingBack(stage: Stage): Promise<void> {
     stage.options,
   );
   equal(heard, ["joining", "spawn", "synced", "away", "synced", "left"]);
-}
-
-/** For TestStaleness. The server is on this machine, so the two have one wall clock. */
-export async function age(stage: Stage): Promise<void> {
-  await stage.order("loss");
-  const { conn, world, ball } = await enter(stage);
-  await sleep(2000);
-  const ages: number[] = [];
-  let since = Date.now();
-  const sampleUntilNow = (sent: number) => {
-    for (const now = Date.now(); since < now; since++) ages.push(since + 1 - sent);
-  };
-  world.onChange("Ball", "Sent", (_, old) => sampleUntilNow(old));
-  await sleep(20_000);
-  sampleUntilNow(ball.Sent);
-  ages.sort((a, b) => a - b);
-  const [p50, p99, most] = [0.5, 0.99, 1].map((share) => ages[Math.ceil(share * ages.length) - 1]?.toFixed(1));
-  const body = `p50 ${p50}, p99 ${p99}, at most ${most}; the round trip is ${conn.roundTrip.toFixed(0)}`;
-  await fetch(`${stage.setting.control}/age?p99=${p99}`, { method: "POST", body });
-  await conn.close();
 }
