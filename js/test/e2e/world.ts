@@ -1,6 +1,6 @@
 // Scenarios of replication and motion, in the room of js/e2e/world_test.go.
 import { CloseCode, Code, type Correction, type Integer, Motion, stayConnected, World } from "farcall";
-import { check, equal, range, rejects, type Stage, sleep, until } from "./stage.js";
+import { check, equal, rejects, type Stage, sleep, until } from "./stage.js";
 
 interface Keys {
   DX: number;
@@ -150,27 +150,28 @@ export async function rewind(stage: Stage): Promise<void> {
   const { conn, world, pawn, ball } = await enter(stage);
   const motion = new Motion(world);
   await sleep(300);
-  /** Returns by how much the server's judgement differs from the screen and from the present, in the median of some shots. */
-  const shoot = async () => {
-    const shots: [number, number][] = [];
-    for (const _ of range(9)) {
-      const drawn = motion.shown(ball).X;
+  /** While a busy machine stalls the server, the screen differs from its record. So this waits for five hits in a row. */
+  const shootUntil = async (
+    what: string,
+    isHit: (drawn: number, latest: number, rewound: number, present: number) => boolean,
+  ) => {
+    for (let shots = 0, hits = 0; hits < 5; shots++) {
+      const [drawn, latest] = [motion.shown(ball).X, ball.X];
       const [rewound, present] = await world.invoke(pawn, "Aim");
-      shots.push([Math.abs(rewound - drawn), present - rewound]);
+      hits = isHit(drawn, latest, rewound, present) ? hits + 1 : 0;
+      check(shots < 300, `${what}: ${drawn} was drawn, and the server went from ${present} to ${rewound}`);
     }
-    return [0, 1].map((i) => shots.map((shot) => shot[i] ?? 0).sort((a, b) => a - b)[4] ?? 0) as [number, number];
   };
 
-  const [miss, rewound] = await shoot();
-  check(miss < 2 && rewound > 0, `the server looked ${miss} ms from the screen, and ${rewound} ms back`);
+  await shootUntil("by default", (drawn, latest, rewound) => drawn < latest - 2 && Math.abs(rewound - drawn) < 1);
   motion.interpolation = false;
-  equal(motion.shown(ball).X, ball.X);
-  const [rawMiss] = await shoot();
-  check(rawMiss < 2, `with no interpolation, the server looked ${rawMiss} ms from the screen`);
+  await shootUntil(
+    "with no interpolation",
+    (drawn, latest, rewound) => drawn === latest && Math.abs(rewound - drawn) < 1,
+  );
   motion.interpolation = true;
   motion.lagCompensation = false;
-  const [, notRewound] = await shoot();
-  check(notRewound < 2, `with no lag compensation, the server looked ${notRewound} ms back`);
+  await shootUntil("with no lag compensation", (_, __, rewound, present) => rewound >= present);
   await conn.close();
 }
 
