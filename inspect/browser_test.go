@@ -1,20 +1,15 @@
 package inspect
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,94 +17,257 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/replica"
+	"github.com/farcall/farcall/room"
 )
 
 const markup = `<img src=x onerror=alert(1)><b>bold</b>`
 
-// chromium returns the command that prints a page's DOM once its scripts have
-// run for a while, in virtual time.
-func chromium(t *testing.T) func(address string) ([]byte, error) {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		path, err = exec.LookPath("google-chrome")
-	}
-	if err != nil {
-		t.Skip("the page is not tested: neither chromium nor google-chrome is on PATH")
-	}
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir=" + t.TempDir(), "--virtual-time-budget=10000", "--dump-dom",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // it does not start as root otherwise
-	}
-	return func(address string) ([]byte, error) {
-		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-		defer cancel()
-		cmd := exec.CommandContext(ctx, path, append(args, address)...)
-		cmd.WaitDelay = 10 * time.Second
-		return cmd.Output()
-	}
+var quote = regexp.QuoteMeta
+
+func matches(pattern, text string) bool { return regexp.MustCompile(pattern).MatchString(text) }
+
+// A stage is a rig in real time, whose inspector is served to a browser.
+type stage struct {
+	*rig
+	browser *browser
+	server  *httptest.Server
+	served  atomic.Pointer[http.Handler]
+	loop    sync.Mutex   // held to touch the game, once it runs
+	frozen  sync.RWMutex // held to keep the server from answering
 }
 
-// withScript adds a script to the page, and lets its policy run that too.
-func withScript(h http.Handler, script string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		response := httptest.NewRecorder()
-		h.ServeHTTP(response, r)
-		maps.Copy(w.Header(), response.Header())
-		const policy = "Content-Security-Policy"
-		w.Header().Set(policy, strings.Replace(w.Header().Get(policy), "script-src", "script-src "+hashSource(script), 1))
-		w.WriteHeader(response.Code)
-		fmt.Fprint(w, strings.Replace(response.Body.String(), "</body>", `<script type="module">`+script+"</script></body>", 1))
+func (s *stage) serve(h http.Handler) { s.served.Store(&h) }
+
+func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.frozen.RLock()
+	defer s.frozen.RUnlock()
+	(*s.served.Load()).ServeHTTP(w, r)
+}
+
+func (s *stage) do(fn func()) {
+	s.loop.Lock()
+	defer s.loop.Unlock()
+	fn()
+}
+
+// show starts the game, and opens the page.
+func (s *stage) show(fragment string) *tab {
+	var running sync.WaitGroup
+	running.Go(func() {
+		for s.t.Context().Err() == nil {
+			s.do(func() { s.Run(0) })
+			time.Sleep(time.Millisecond)
+		}
 	})
+	s.t.Cleanup(running.Wait)
+	return s.browser.open(s.t, s.server.URL+"/debug#"+fragment, 1280, 800)
 }
 
-func TestThePageWorksInABrowserAndShowsMarkupAsText(t *testing.T) {
-	browse := chromium(t)
-	tour, err := os.ReadFile("testdata/tour.js")
-	require.NoError(t, err)
-
-	r := newRig(t, "ada", markup)
-	p := &player{Name: markup, Ammo: math.MaxInt64, Speed: math.NaN()}
-	r.spawn(&crate{}, replica.ChildOf(r.spawn(p, replica.OwnedBy(r.Server.Client(r.conn(0))))))
-	r.Settle()
-	r.Cluster.Server.RPC.MustRegister("Fail"+markup, errors.New)
-	r.Simulate = func() { assert.NoError(t, r.Cluster.Clients[1].RPC.Call("Fail"+markup, "because "+markup)) }
-	get(r.handler, "view=calls")
-	r.Run(200 * time.Millisecond)
-	r.Simulate = func() { get(r.handler, "view=calls") } // keeps the counts, however slowly the browser starts
-
-	server := httptest.NewServer(http.StripPrefix("/debug", withScript(r.handler, string(bytes.ReplaceAll(tour, []byte("\r"), nil)))))
-	defer server.Close()
-	var dom []byte
-	r.during(func() { dom, err = browse(server.URL + "/debug") })
-	require.NoError(t, err)
-
-	found := regexp.MustCompile(`data-seen="([^"]*)"`).FindSubmatch(dom)
-	require.NotNil(t, found, "the tour did not end")
-	report, err := url.PathUnescape(string(found[1]))
-	require.NoError(t, err)
-	var seen struct {
-		Problems                                                           []string
-		Injected                                                           int
-		Kept                                                               bool
-		Connection, Empty, Call, Traffic, Node, Collapsed, Fragment, Alert string
+// The scenes share one browser and run side by side, as they mostly wait for the page's next refresh.
+func TestInABrowser(t *testing.T) {
+	b := launch(t)
+	var scenes sync.WaitGroup
+	for name, scene := range map[string]func(*testing.T, *stage){
+		"markup stays text, in every view":        markupStaysText,
+		"what is not known does not look healthy": unknownIsNotHealthy,
+		"a restart or a reset is announced":       breaksAreAnnounced,
+		"pausing freezes the data":                pausingFreezes,
+		"keys, bad addresses and phones":          keysAddressesAndPhones,
+	} {
+		scenes.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				s := &stage{rig: newRig(t, "ada", markup), browser: b}
+				s.serve(s.handler)
+				s.server = httptest.NewServer(http.StripPrefix("/debug", s))
+				t.Cleanup(s.server.Close)
+				scene(t, s)
+			})
+		})
 	}
-	require.NoError(t, json.Unmarshal([]byte(report), &seen))
+	scenes.Wait()
+}
 
-	require.Empty(t, seen.Problems)
-	assert.Zero(t, seen.Injected, "elements made from markup")
-	assert.Equal(t, fmt.Sprintf("#%d %s", r.conn(1).ID(), markup), seen.Connection)
-	assert.True(t, seen.Kept, "the selection and the focus outlast a refresh")
-	assert.Contains(t, seen.Empty, "<b>nobody</b>")
-	assert.Contains(t, seen.Call, "Fail"+markup)
-	assert.Contains(t, seen.Call, "because "+markup)
-	assert.Contains(t, seen.Traffic, "Player|Ammo|Name|Speed|Target")
-	for _, want := range []string{markup, "9223372036854775807condition", "NaN", fmt.Sprint(p.NetworkID())} {
-		assert.Contains(t, seen.Node, want)
+func markupStaysText(t *testing.T, s *stage) {
+	ada := &player{Name: markup, Ammo: math.MaxInt64, Speed: math.NaN()}
+	s.spawn(&crate{}, replica.ChildOf(s.spawn(ada, replica.OwnedBy(s.Server.Client(s.conn(0))))))
+	server, client := s.Cluster.Server.RPC, s.Cluster.Clients[1].RPC
+	server.MustRegister("Fail"+markup, errors.New)
+	s.Simulate = func() { assert.NoError(t, client.Call("Fail"+markup, "because "+markup)) }
+	s.hostRooms()
+	_, err := s.host.Create(t.Context(), "match", map[string]string{"map": markup})
+	require.NoError(t, err)
+	s.openStream("Count" + markup)
+
+	p := s.show("")
+	asText := func(selector string, wanted ...string) {
+		t.Helper()
+		for _, text := range wanted {
+			p.see(selector, quote(text))
+		}
+		assert.Zero(t, eval[int](p, `document.querySelectorAll("body img, body b").length`), "elements made from markup")
 	}
-	assert.NotContains(t, seen.Collapsed, "Crate")
-	assert.Contains(t, seen.Fragment, fmt.Sprint("node=", p.NetworkID()))
-	assert.Contains(t, seen.Alert, `not "<b>bad</b>"`)
+	p.see("#listing", "2 open: 2 udp")
+	p.press("j", "j")
+	asText("aside h2", fmt.Sprintf("#%d %s", s.conn(1).ID(), markup))
+	p.enter("filter", "<b>nobody</b>")
+	asText("#listing .empty", "<b>nobody</b>")
+
+	p.press("2")
+	p.click("td:first-child", "Fail")
+	asText("aside", "Fail"+markup, "because "+markup)
+	p.press("3")
+	p.see("td:first-child", quote("Player|Ammo|Name|Speed|Target"))
+
+	p.press("4")
+	p.see("tbody", "Crate")
+	p.press("j")
+	asText("aside", markup, "9223372036854775807owner Sent only to the node’s owner.", "NaN", fmt.Sprint(ada.NetworkID()))
+	p.enter("client", fmt.Sprint(s.conn(0).ID()))
+	p.see(".field:nth-of-type(2)", `delivered at tick \d+ The client has it`)
+
+	p.press("5")
+	p.click("td:first-child", "Count")
+	asText("aside", "Count"+markup, "Blocked: the other end’s reader is behind")
+
+	p.press("6")
+	p.click("td:first-child", "match")
+	asText("aside", "map="+markup)
+	p.click("aside a", "Nodes")
+	asText("#room", "Inside the room match", markup)
+	p.see("tbody", `^Crate.*"in a room"$`)
+	s.host.Rooms(room.Query{})[0].Close()
+	p.see("#alert", "The room closed at")
+	p.click("#leave", "Back")
+	p.see("tbody", "Player")
+
+	s.serve(Handler(s.Cluster.Clients[0].RPC, s.Clients[0]))
+	p.see("#notice", "restarted")
+	p.click("td:first-child", "Player")
+	assert.Contains(t, p.see("aside", "9223372036854775807"), "Only the server’s inspector can say")
+	assert.Empty(t, p.text("#client, .reason"), "a client explains nothing")
+}
+
+func unknownIsNotHealthy(t *testing.T, s *stage) {
+	p := s.show("")
+	p.see("#listing tbody tr:first-child", `ms0\.0%`)
+	s.do(func() { s.cut(0) })
+	p.see("#listing tbody tr:first-child", `adaudpsilent \d+ s–`)
+	p.see(".charts figure:first-child .readings", "silent1")
+
+	s.frozen.Lock()
+	thaw := sync.OnceFunc(s.frozen.Unlock)
+	defer thaw()
+	assert.Equal(t, "No answer", p.see("#status", "^No"), "it says so before it gives the request up")
+	p.see("#alert", `This is \d+ s old`)
+	thaw()
+	p.see("#status", "Live")
+}
+
+func breaksAreAnnounced(t *testing.T, s *stage) {
+	p := s.show(fmt.Sprint("conn=", s.conn(0).ID()))
+	p.see("aside h2", "ada")
+	before := p.fragment()
+	s.do(s.addMisfit)
+	p.see("#closed", `1 since \d\d:\d\d:\d\d.*\d\d:\d\d:\d\d.*refused by the world wrong version`)
+
+	in := s.handler.(*inspector)
+	in.mu.Lock()
+	in.lease.watch.stop()
+	in.lease.watch = startWatch(in.rpc, in.world) // as when the page has been hidden for long
+	in.mu.Unlock()
+	p.see("#notice", "the counts and lists were reset")
+	p.click("#dismiss", "")
+	p.see("#notice", "^$")
+
+	s.serve(Handler(s.Cluster.Server.RPC, s.Server)) // another run, in which the ID is in use too
+	p.see("#notice", "restarted.*selection was dropped")
+	assert.Empty(t, p.text("aside, tr.selected"))
+	p.click("#dismiss", "")
+	p.visit(before)
+	p.see("#notice", "selection was dropped")
+	assert.NotContains(t, p.fragment(), "conn=")
+}
+
+func pausingFreezes(t *testing.T, s *stage) {
+	first, second := &crate{Label: "old"}, &player{Name: "old"}
+	s.spawn(&crate{Label: "child"}, replica.ChildOf(s.spawn(first)))
+	s.spawn(second)
+	p := s.show("view=nodes")
+	p.see("tbody", "Player")
+	p.press("p")
+	s.do(func() { first.Label, second.Name = "new", "new" })
+	var asked atomic.Int32
+	s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("node") || r.URL.Query().Get("sort") == "-age" {
+			asked.Add(1)
+		}
+		s.handler.ServeHTTP(w, r)
+	}))
+
+	p.click("th a", "ID, by age")
+	p.see(".pick", `^Player\|Crate\|Crate$`)
+	p.click(".pick", "Crate")
+	p.see("aside", `Label: "old"`)
+	p.press("ArrowLeft")
+	p.see(".pick", `^Player\|Crate$`)
+	p.enter("filter", "child")
+	p.see(".pick", `^Crate\|Crate$`)
+	assert.Zero(t, asked.Load(), "requests while paused")
+
+	p.press("1")
+	p.click("td", "ada")
+	p.see("aside h2", "ada")
+	p.press("4")
+	p.see("#notice", `Paused: this view is as it was at \d\d:`)
+	assert.NotContains(t, p.see("tbody", "Player"), "new", "the view is still frozen on returning to it")
+	p.press("p")
+	p.see("tbody", `Name: "new"`)
+}
+
+func keysAddressesAndPhones(t *testing.T, s *stage) {
+	s.spawn(&crate{Label: "child"}, replica.ChildOf(s.spawn(&crate{Label: strings.Repeat("long ", 20)})))
+	for i := 3; i <= pageSize+5; i++ {
+		s.spawn(&crate{Label: fmt.Sprint("row", i)})
+	}
+	p := s.show("view=nodes&node=x&conn=-1&sort=<b>bad</b>")
+	p.see("#notice", `Part of the address was ignored.*not "<b>bad</b>"`)
+	p.see("#status", "Live")
+	assert.Equal(t, "#view=nodes", p.fragment())
+	assert.Empty(t, p.text("#alert"))
+
+	p.click("td:last-child", "row49")
+	p.press("ArrowDown")
+	p.see("tr.selected", "row50")
+	p.press("]")
+	p.see("tbody", "row55")
+	p.press("j")
+	p.see("tr.selected", "row51")
+	p.press("j", "[")
+	p.see("aside", "row52")
+	p.click("td:last-child", "long")
+	p.press("ArrowLeft")
+	p.see("tr.selected", `\+1`)
+	assert.True(t, eval[bool](p, `document.activeElement.matches("tr.selected .pick")`), "the focus outlasts a refresh")
+	p.press("Escape")
+
+	for _, width := range []float64{320, 390} {
+		const height = 640
+		p.resize(int(width), height)
+		p.visit("view=nodes")
+		p.click(".pick", "Crate")
+		p.see("aside .value", "long")
+		assert.Greater(t, p.box("aside .value").Width, width*0.8, "a value has the width of the screen")
+		p.press("Escape")
+		p.click("td:last-child", "row40")
+		p.see("aside .value", "row40")
+		details := p.box("aside")
+		assert.True(t, details.Top >= 0 && details.Bottom <= height, "the details are on the screen: %+v", details)
+		assert.Less(t, p.box("tr.selected .pick").Top, details.Top, "and do not cover their row")
+
+		p.visit("view=connections")
+		p.see("#listing", "ada")
+		id, loss := p.box("#listing td[data-label=ID]"), p.box("#listing td[data-label=Loss]")
+		assert.True(t, id.Left >= 0 && loss.Width > 0 && loss.Right <= width, "ID %+v, loss %+v", id, loss)
+		assert.LessOrEqual(t, eval[float64](p, "document.documentElement.scrollWidth"), width)
+	}
 }

@@ -2,13 +2,13 @@ package inspect
 
 import (
 	"context"
-	"fmt"
-	"math"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/farcall/farcall/internal/observe"
 	"github.com/farcall/farcall/rpc3"
 )
 
@@ -19,20 +19,33 @@ const (
 	// A program may make up any number of names. Those past maxFunctions share a row.
 	maxFunctions   = 1000
 	otherFunctions = "(others)"
+	// So may a client. Those that are not registered have a limit of their own, and so crowd out no others.
+	maxUnknown   = 100
+	otherUnknown = "(other unknown names)"
 )
 
+var errOverdue = errors.New("the handler returned after its caller's deadline")
+
+func directionOf(isOutgoing bool) string {
+	if isOutgoing {
+		return outgoing
+	}
+	return incoming
+}
+
 // A callPoint is in calls a second, and the mean of their seconds.
-type callPoint struct{ Calls, Errors, Latency float32 }
+type callPoint struct{ Calls, Errors, Latency figure }
 
 type callCounts struct {
 	Calls, Errors, Bytes uint64
+	NotRun               uint64 // the errors that reached no handler, and so have no latency and no size
 	spent                time.Duration
 }
 
 func (c callCounts) since(old callCounts, elapsed float64) callPoint {
 	return callPoint{
 		Calls: ratio(c.Calls-old.Calls, elapsed), Errors: ratio(c.Errors-old.Errors, elapsed),
-		Latency: ratio((c.spent - old.spent).Seconds(), float64(c.Calls-old.Calls)),
+		Latency: ratio((c.spent - old.spent).Seconds(), float64(c.Calls-c.NotRun-(old.Calls-old.NotRun))),
 	}
 }
 
@@ -47,11 +60,12 @@ type function struct {
 }
 
 // A callTotalPoint is in calls a second.
-type callTotalPoint struct{ In, Out, InErrors, OutErrors float32 }
+type callTotalPoint struct{ In, Out, InErrors, OutErrors figure }
 
 type calls struct {
 	mu        sync.Mutex
 	functions map[functionKey]*function
+	unknown   int // how many of them were not registered
 	total     history[callTotalPoint]
 }
 
@@ -59,7 +73,13 @@ func (c *calls) interceptor(direction string) rpc3.Interceptor {
 	return func(ctx context.Context, call *rpc3.CallInfo, next func(context.Context) error) error {
 		start := time.Now()
 		err := next(ctx)
-		c.record(functionKey{direction, call.Name}, call.Size, time.Since(start), err)
+		outcome := err
+		if err == nil && direction == incoming && observe.Overdue(ctx, call) {
+			outcome = errOverdue
+		}
+		if !observe.Parting(call.Name, outcome) {
+			c.record(functionKey{direction, call.Name}, call.Size, time.Since(start), outcome)
+		}
 		return err
 	}
 }
@@ -67,34 +87,67 @@ func (c *calls) interceptor(direction string) rpc3.Interceptor {
 func (c *calls) record(key functionKey, size int, took time.Duration, err error) {
 	var message string
 	if err != nil {
-		message = printable(fmt.Sprint(err), maxMessage) // Sprint survives an Error method that panics
+		message = errorText(err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f := c.function(key)
+	f := c.function(key, false)
 	f.counts.Calls++
 	f.counts.Bytes += uint64(size)
 	f.counts.spent += took
 	f.latencies.add(took)
 	if err != nil {
-		f.counts.Errors++
-		f.lastError = message
+		f.fail(message)
 	}
 }
 
-func (c *calls) function(key functionKey) *function {
-	if f := c.functions[key]; f != nil {
-		return f
+func (f *function) fail(message string) {
+	f.counts.Errors++
+	f.lastError = message
+}
+
+// notRun counts an incoming call that the interceptor has not seen.
+func (c *calls) notRun(failure observe.Failure) {
+	if observe.Parting(failure.Name, failure.Err) {
+		return
 	}
-	if len(c.functions) >= maxFunctions && key.name != otherFunctions {
-		return c.function(functionKey{key.direction, otherFunctions})
+	message := errorText(failure.Err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := c.function(functionKey{incoming, failure.Name}, failure.Unknown)
+	f.counts.Calls++
+	f.counts.NotRun++
+	f.fail(message)
+}
+
+// failedLater counts the failure of a call that the interceptor has counted, or is about to.
+func (c *calls) failedLater(failure observe.Failure) {
+	key, message := functionKey{directionOf(failure.Outgoing), failure.Name}, errorText(failure.Err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The other end names the function in its report, so one that has not been called is unknown.
+	c.function(key, failure.Outgoing).fail(message)
+}
+
+// function returns the row that a name counts in. It needs c.mu held.
+func (c *calls) function(key functionKey, isUnknown bool) *function {
+	switch {
+	case c.functions[key] != nil:
+		return c.functions[key]
+	case isUnknown && c.unknown >= maxUnknown:
+		key.name = otherUnknown
+	case isUnknown:
+		c.unknown++
+	case len(c.functions)-c.unknown >= maxFunctions:
+		key.name = otherFunctions
 	}
 	if c.functions == nil {
 		c.functions = map[functionKey]*function{}
 	}
-	f := new(function)
-	c.functions[key] = f
-	return f
+	if c.functions[key] == nil {
+		c.functions[key] = new(function)
+	}
+	return c.functions[key]
 }
 
 func (c *calls) sample(elapsed float64) {
@@ -114,36 +167,13 @@ func (c *calls) sample(elapsed float64) {
 	c.total.add(total)
 }
 
-// A histogram counts durations from 1 ns to 18 minutes, in buckets that are each 9% wider than the last.
-type histogram struct {
-	buckets [40 * bucketsPerDoubling]uint64
-	longest time.Duration
-}
-
-const bucketsPerDoubling = 8
-
-func (h *histogram) add(d time.Duration) {
-	h.buckets[min(int(math.Log2(float64(max(d, 1)))*bucketsPerDoubling), len(h.buckets)-1)]++
-	h.longest = max(h.longest, d)
-}
-
-// rank returns the upper edge of the bucket that holds the nth shortest duration.
-func (h *histogram) rank(n uint64) time.Duration {
-	for i, count := range h.buckets[:len(h.buckets)-1] {
-		if n <= count {
-			return min(time.Duration(math.Exp2(float64(i+1)/bucketsPerDoubling)), h.longest)
-		}
-		n -= count
-	}
-	return h.longest
-}
-
 type functionRow struct {
 	callCounts
 	Key, Name, Direction string
-	Median, P99, Longest float32 // seconds
+	Median, P99, Longest figure // seconds
 	History              history[callPoint]
 	LastError            string
+	Signature            string // of an incoming function that is registered
 }
 
 func (c *calls) latest() ([]*functionRow, history[callTotalPoint]) {
@@ -151,11 +181,11 @@ func (c *calls) latest() ([]*functionRow, history[callTotalPoint]) {
 	defer c.mu.Unlock()
 	rows := make([]*functionRow, 0, len(c.functions))
 	for key, f := range c.functions {
-		name, n := printable(key.name, maxMessage), f.counts.Calls
+		name := printable(key.name, maxMessage)
 		rows = append(rows, &functionRow{
 			callCounts: f.counts, Key: name + " " + key.direction, Name: name, Direction: key.direction,
-			Median: seconds(f.latencies.rank(n - n/2)), P99: seconds(f.latencies.rank(n - n/100)),
-			Longest: seconds(f.latencies.longest), History: f.history, LastError: f.lastError,
+			Median: f.latencies.allBut(2), P99: f.latencies.allBut(100),
+			Longest: seconds(f.latencies.longest).when(f.latencies.count > 0), History: f.history, LastError: f.lastError,
 		})
 	}
 	return rows, c.total
@@ -164,19 +194,18 @@ func (c *calls) latest() ([]*functionRow, history[callTotalPoint]) {
 var functionColumns = columns[functionRow]{
 	"name":      by(func(f *functionRow) string { return f.Key }),
 	"direction": by(func(f *functionRow) string { return f.Direction }),
-	"rate":      by(func(f *functionRow) float32 { return f.History.last().Calls }),
+	"rate":      by(func(f *functionRow) figure { return f.History.last().Calls }),
 	"calls":     by(func(f *functionRow) uint64 { return f.Calls }),
 	"errors":    by(func(f *functionRow) uint64 { return f.Errors }),
-	"median":    by(func(f *functionRow) float32 { return f.Median }),
-	"p99":       by(func(f *functionRow) float32 { return f.P99 }),
+	"median":    by(func(f *functionRow) figure { return f.Median }),
+	"p99":       by(func(f *functionRow) figure { return f.P99 }),
 	"bytes":     by(func(f *functionRow) uint64 { return f.Bytes }),
 }
 
 type callsView struct {
 	table[*functionRow]
-	History   history[callTotalPoint]
-	Selected  *functionRow
-	Signature string // of the selected function, if it is registered here
+	History  history[callTotalPoint]
+	Selected *functionRow
 }
 
 func (w *watch) callsView(_ context.Context, q query) (any, error) {
@@ -185,24 +214,23 @@ func (w *watch) callsView(_ context.Context, q query) (any, error) {
 		return nil, err
 	}
 	rows, total := w.calls.latest()
-	view := callsView{History: total}
-	if i := slices.IndexFunc(rows, func(f *functionRow) bool { return f.Key == q.function }); i >= 0 {
-		view.Selected = rows[i]
-		if rows[i].Direction == incoming {
-			view.Signature = signatureOf(w.rpc, rows[i].Name)
+	signatures := signaturesOf(w.rpc)
+	for _, f := range rows {
+		if f.Direction == incoming {
+			f.Signature = signatures[f.Name]
 		}
 	}
+	view := callsView{History: total, Selected: find(rows, func(f *functionRow) bool { return f.Key == q.function })}
 	rows = slices.DeleteFunc(rows, func(f *functionRow) bool { return !q.matches(f.Key) })
 	slices.SortFunc(rows, order)
 	view.table = pageOf(rows, q)
 	return view, nil
 }
 
-func signatureOf(r *rpc3.RPC, name string) string {
+func signaturesOf(r *rpc3.RPC) map[string]string {
+	signatures := map[string]string{}
 	for _, s := range r.Functions() {
-		if s.Name == name {
-			return printable(strings.TrimSpace("func("+strings.Join(s.Params, ", ")+") "+s.Result), maxMessage)
-		}
+		signatures[s.Name] = printable(strings.TrimSpace("func("+strings.Join(s.Params, ", ")+") "+s.Result), maxMessage)
 	}
-	return ""
+	return signatures
 }

@@ -35,14 +35,14 @@ func TestCallsAreCountedAndTimedInBothDirections(t *testing.T) {
 
 		in := decode[callsView](t, get(server, "view=calls&function=Nap+in"))
 		assert.Equal(t, callCounts{Calls: 4, Errors: 1, Bytes: 8}, in.Selected.callCounts)
-		assert.InEpsilon(t, 0.01, in.Selected.Median, 0.1)
-		assert.InEpsilon(t, 0.1, in.Selected.P99, 0.001)
+		assert.InEpsilon(t, 0.01, float64(in.Selected.Median), 0.1)
+		assert.InEpsilon(t, 0.1, float64(in.Selected.P99), 0.001)
 		assert.Contains(t, in.Selected.LastError, "overslept")
-		assert.Equal(t, "func(int)", in.Signature)
+		assert.Equal(t, "func(int)", in.Selected.Signature)
 		assert.Equal(t, history[callTotalPoint]{{In: 4, InErrors: 1}}, in.History)
 
 		out := decode[callsView](t, get(client, "view=calls&function=Nap+out"))
-		assert.InEpsilon(t, 0.05, out.Selected.Median, 0.1)
+		assert.InEpsilon(t, 0.05, float64(out.Selected.Median), 0.1)
 		assert.Equal(t, history[callTotalPoint]{{Out: 4, OutErrors: 1}}, out.History)
 	})
 }

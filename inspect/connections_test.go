@@ -2,6 +2,8 @@ package inspect
 
 import (
 	"fmt"
+	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/netsim"
+	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
+	"github.com/farcall/farcall/web"
 )
 
 func identities(rows []*connection) []string {
@@ -30,28 +34,58 @@ func TestConnectionsShowTheirLinks(t *testing.T) {
 		view := ask[connectionsView](r, fmt.Sprint("view=connections&sort=-rtt&conn=", r.conn(0).ID()))
 		require.Len(t, view.Rows, 3)
 		assert.Equal(t, "bob", view.Rows[0].Identity)
-		assert.InDelta(t, 0.12, view.Rows[0].History.last().RTT, 0.02)
-		assert.InDelta(t, 0.2, view.Rows[0].History.last().Loss, 0.1)
-		assert.InDelta(t, 0.04, view.History.last().RTT, 0.01)
-		assert.InDelta(t, 0.12, view.History.last().SlowRTT, 0.02)
+		assert.InDelta(t, 0.12, float64(view.Rows[0].History.last().RTT), 0.02)
+		assert.InDelta(t, 0.2, float64(view.Rows[0].History.last().Loss), 0.1)
+		assert.InDelta(t, 0.04, float64(view.History.last().RTT), 0.01)
+		assert.InDelta(t, 0.12, float64(view.History.last().SlowRTT), 0.02)
 		assert.Equal(t, "ada", view.Selected.Identity)
 		assert.Len(t, view.Selected.History, 10)
-		assert.InDelta(t, 14_000, view.Selected.History.last().Sent, 4000, "50 calls of 200 bytes a second, and headers")
+		assert.InDelta(t, 14_000, float64(view.Selected.History.last().Sent), 4000, "50 calls of 200 bytes a second, and headers")
 
 		assert.Equal(t, []string{"cy"}, identities(ask[connectionsView](r, "view=connections&filter=CY").Rows))
 	})
 }
 
-func TestAClosedConnectionKeepsItsCause(t *testing.T) {
+func TestASilentClientHasNoRoundTripOrLoss(t *testing.T) {
 	simulate(t, []string{"ada", "bob"}, func(t *testing.T, r *rig) {
 		ask[connectionsView](r, "view=connections")
-		require.NoError(t, r.Cluster.Clients[0].Conn.CloseWithReason("bedtime"))
-		r.Run(2 * time.Second)
-		view := ask[connectionsView](r, fmt.Sprint("view=connections&conn=", r.conn(0).ID()))
-		assert.Equal(t, []string{"bob"}, identities(view.Rows))
-		assert.Equal(t, []string{"ada"}, identities(view.Closed))
-		assert.Contains(t, view.Selected.Cause, "bedtime")
+		r.cut(1)
+		r.Run(3 * time.Second)
+
+		view := ask[connectionsView](r, "view=connections&sort=-loss")
+		require.Equal(t, []string{"bob", "ada"}, identities(view.Rows), "it sorts with the worst")
+		assert.True(t, view.Rows[0].Stats.Silent)
+		assert.False(t, view.Rows[0].Now.RTT.known() || view.Rows[0].Now.Loss.known())
+		assert.True(t, view.Rows[1].Now.RTT.known() && view.Rows[1].Now.Loss.known())
+		assert.Equal(t, 1, view.History.last().Silent)
+
+		r.cut(0)
+		r.Run(3 * time.Second)
+		total := ask[connectionsView](r, "view=connections").History.last()
+		assert.False(t, total.RTT.known() || total.Loss.known())
 	})
+}
+
+func TestTheCarrierIsShownAndWebSocketHasNoLoss(t *testing.T) {
+	rpc := rpc3.New(rpc3.Config{})
+	server, err := peer.Listen("127.0.0.1:0", rpc, peer.Config{})
+	require.NoError(t, err)
+	defer server.Close()
+	gateway, err := web.Accept(server, web.Config{})
+	require.NoError(t, err)
+	site := httptest.NewServer(gateway)
+	defer site.Close()
+	client, err := peer.Listen("127.0.0.1:0", rpc3.New(rpc3.Config{}), peer.Config{})
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = web.Dial(t.Context(), client, strings.Replace(site.URL, "http", "ws", 1))
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return rpc.Conns()[0].RTT() > 0 }, patience, time.Millisecond)
+
+	view := decode[connectionsView](t, get(Handler(rpc, nil), "view=connections&filter=websocket"))
+	assert.Equal(t, map[peer.Carrier]int{peer.WebSocket: 1}, view.Carriers)
+	assert.True(t, view.Rows[0].Now.RTT.known())
+	assert.False(t, view.Rows[0].Now.Loss.known())
 }
 
 func TestAThousandConnectionsComeInPages(t *testing.T) {
@@ -59,11 +93,12 @@ func TestAThousandConnectionsComeInPages(t *testing.T) {
 	for i := range 1000 {
 		c := &connection{ID: uint64(i + 1), Identity: fmt.Sprint("player", i+1)}
 		for range historyLength {
-			c.History.add(linkPoint{0.012345678, 0.012345678, 1234567.8 + float32(i), 1234567.8})
+			c.History.add(linkPoint{0.012345678, 0.012345678, 1234567.8 + figure(i), 1234567.8})
 		}
+		c.Now = c.History.last()
 		w.connections.open = append(w.connections.open, c)
 	}
-	h := &inspector{rpc: rpc3.New(rpc3.Config{}), watch: &w}
+	h := &inspector{rpc: rpc3.New(rpc3.Config{}), lease: lease{watch: &w}}
 	for query, want := range map[string][3]any{
 		"":                      {"player1", 0, 1000},
 		"&sort=-sent&offset=50": {"player950", 50, 1000},

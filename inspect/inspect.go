@@ -1,5 +1,5 @@
 // Package inspect serves a web page that shows the inside of a running program:
-// its connections, its calls, and what it replicates.
+// its connections, calls, streams and rooms, and what it replicates.
 //
 //	http.Handle("/debug/farcall/", inspect.Handler(rpc, world))
 //	go http.ListenAndServe("127.0.0.1:6060", nil)
@@ -10,8 +10,9 @@
 package inspect
 
 import (
-	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -27,6 +28,9 @@ import (
 // Handler returns the inspector of r and of w, which may be nil. It ignores the
 // request's path, so it can be mounted anywhere. It is safe for concurrent use.
 //
+// It finds by itself the rooms of a room.Host on r, each room's world, and a
+// world's motion.Motion.
+//
 // It measures only from when the page is opened until 30 s after it was last
 // looked at. Otherwise it holds no interceptor, timer or goroutine.
 //
@@ -37,24 +41,16 @@ func Handler(r *rpc3.RPC, w *replica.World) http.Handler {
 	if r == nil {
 		panic("inspect: Handler needs an RPC")
 	}
-	return &inspector{rpc: r, world: w}
+	return &inspector{rpc: r, world: w, run: rand.Text()[:8]}
 }
 
 type inspector struct {
 	rpc   *rpc3.RPC
 	world *replica.World
+	run   string // see answer.Run
 
-	mu       sync.Mutex
-	watch    *watch // nil while nobody looks
-	lookedAt time.Time
-}
-
-// views holds what each tab of the page asks for.
-var views = map[string]func(*watch, context.Context, query) (any, error){
-	"connections": (*watch).connectionsView,
-	"calls":       (*watch).callsView,
-	"replication": (*watch).replicationView,
-	"nodes":       (*watch).nodesView,
+	mu    sync.Mutex
+	lease lease
 }
 
 func (in *inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -92,15 +88,22 @@ func cannotBeRebound(host string) bool {
 
 func (in *inspector) serveView(w http.ResponseWriter, r *http.Request) {
 	q, err := parseQuery(r.URL.Query())
-	var view any
+	var a answer
 	if err == nil {
-		view, err = views[q.view](in.look(), r.Context(), q)
+		if q.run != "" && q.run != in.run {
+			q.forgetIDs()
+		}
+		a, err = answerQuery(r.Context(), in.look(), q)
 	}
 	if err != nil {
+		if bad, ok := errors.AsType[*badQuery](err); ok {
+			w.Header().Set("Farcall-Bad-Key", bad.key) // the page drops it from its address, and asks again
+		}
 		http.Error(w, "inspect: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	body, err := json.Marshal(view)
+	a.Run = in.run
+	body, err := json.Marshal(a)
 	if err != nil {
 		http.Error(w, "inspect: "+err.Error(), http.StatusInternalServerError)
 		return
@@ -113,22 +116,16 @@ func (in *inspector) serveView(w http.ResponseWriter, r *http.Request) {
 func (in *inspector) look() *watch {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.lookedAt = time.Now()
-	if in.watch == nil {
-		in.watch = startWatch(in.rpc, in.world)
+	if in.lease.watch == nil {
 		time.AfterFunc(sampleEvery, in.sampleOrStop)
 	}
-	return in.watch
+	return in.lease.look(in.rpc, in.world)
 }
 
 func (in *inspector) sampleOrStop() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if time.Since(in.lookedAt) >= watchFor {
-		in.watch.stop()
-		in.watch = nil
-		return
+	if in.lease.sampleOrEnd() {
+		time.AfterFunc(sampleEvery, in.sampleOrStop)
 	}
-	in.watch.sample()
-	time.AfterFunc(sampleEvery, in.sampleOrStop)
 }

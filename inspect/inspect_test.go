@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"crypto/tls"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -70,7 +71,7 @@ func TestWhoIsAnswered(t *testing.T) {
 func TestABadQueryNamesItsFault(t *testing.T) {
 	h := Handler(rpc3.New(rpc3.Config{}), nil)
 	for query, want := range map[string]string{
-		"view=heap":                            `view must be one of calls, connections, nodes, replication, not "heap"`,
+		"view=heap":                            `view must be one of calls, connections, nodes, replication, rooms, streams, not "heap"`,
 		"view=calls&offset=-1":                 "offset must be a whole number",
 		"view=calls&sort=colour":               "sort must be one of bytes, calls,",
 		"view=nodes&node=18446744073709551616": "node must be a whole number of at most 64 bits",
@@ -85,7 +86,7 @@ func TestABadQueryNamesItsFault(t *testing.T) {
 func TestWithoutAWorldItsViewsSaySo(t *testing.T) {
 	h := Handler(rpc3.New(rpc3.Config{}), nil)
 	for _, view := range []string{"nodes", "replication"} {
-		assert.JSONEq(t, `{"HasWorld":false,"Stalled":false}`, get(h, "view="+view).Body.String())
+		assert.Nil(t, decodeAnswer(t, get(h, "view="+view), nil).View)
 	}
 }
 
@@ -98,7 +99,7 @@ func TestItMeasuresOnlyWhileSomebodyLooks(t *testing.T) {
 		watching := func() *watch {
 			in.mu.Lock()
 			defer in.mu.Unlock()
-			return in.watch
+			return in.lease.watch
 		}
 		get(h, "")
 		assert.Nil(t, watching(), "the page alone starts nothing")
@@ -121,5 +122,14 @@ func TestItMeasuresOnlyWhileSomebodyLooks(t *testing.T) {
 		require.Empty(t, decode[callsView](t, get(h, "view=calls")).Rows)
 		require.NoError(t, r.Local().Call("Nothing"))
 		assert.Len(t, decode[callsView](t, get(h, "view=calls")).Rows, 2, "another look starts afresh")
+	})
+}
+
+func TestIDsOfAnEarlierRunSelectNothing(t *testing.T) {
+	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
+		query := fmt.Sprintf("view=connections&conn=%d&run=%s", r.conn(0).ID(), decodeAnswer(t, get(r.handler, "view=calls"), nil).Run)
+		assert.NotNil(t, ask[connectionsView](r, query).Selected)
+		r.handler = Handler(r.Cluster.Server.RPC, r.Server)
+		assert.Nil(t, ask[connectionsView](r, query).Selected)
 	})
 }

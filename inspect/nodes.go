@@ -1,10 +1,8 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/farcall/farcall/netid"
@@ -21,44 +19,45 @@ const (
 )
 
 type nodesView struct {
-	worldStatus
 	table[treeRow]
-	Nodes, Listed int     // in the world, and in the outline
-	Reading       bool    // the first outline is not yet whole
-	Capped        bool    // the world has more than an outline takes
-	Age           float32 // seconds since the outline was begun
-	Selected      *nodeDetail
-	Clients       []choice
+	Nodes, Listed  int    // in the world, and in the outline
+	Reading        bool   // the first outline is not yet whole
+	Capped         bool   // the world has more than an outline takes
+	Age            figure // seconds since the outline was begun
+	PartlySearched int    // nodes with more values than the filter searches
+	Selected       *nodeDetail
+	Clients        []choice
 }
 
 func (w *watch) nodesView(ctx context.Context, q query) (any, error) {
 	order, err := nodeColumns.order(q, "age")
 	if err != nil || w.world == nil {
-		return worldStatus{}, err
+		return nil, err
 	}
-	open, _, _ := w.connections.latest()
-	var explain *peer.Conn
-	if chosen := findConnection(open, q.conn); chosen != nil {
-		explain = chosen.conn
+	var conns []*peer.Conn
+	if w.world.isServer { // only a server can explain a field
+		conns = w.rpc.Conns()
 	}
+	explain := find(conns, func(c *peer.Conn) bool { return c.ID() == q.conn })
 	var view nodesView
-	view.worldStatus, err = w.world.visit(ctx, func() {
+	err = w.world.visit(ctx, func() {
 		w.world.advanceSurvey(ctx)
 		o := w.world.survey.outline()
 		view.table = o.tree(q, order)
 		view.Nodes, view.Listed, view.Reading = w.world.world.Stats().Nodes, len(o.nodes), w.world.survey.whole == nil
 		view.Capped, view.Age = view.Nodes > maxNodes, seconds(time.Since(o.begun))
+		view.PartlySearched = o.index.cut
 		if n := o.byID[q.node]; n != nil {
 			view.Selected = &nodeDetail{node: *n}
-			if state, ok := w.world.fetch(ctx, n, explain); ok {
-				view.Selected = o.detail(state, explain != nil)
+			if detail, ok := w.world.fetch(ctx, n, explain); ok {
+				view.Selected = detail
 			}
 			view.Selected.Despawned = n.position < 0
 		}
 	})
-	for i, c := range open {
-		if i < maxChoices || c.ID == q.conn || view.Selected != nil && c.ID == view.Selected.OwnerConn {
-			view.Clients = append(view.Clients, choice{c.ID, cmp.Or(c.Identity, c.Addr)})
+	for i, c := range conns {
+		if i < maxChoices || c == explain || view.Selected != nil && c.ID() == view.Selected.OwnerConn {
+			view.Clients = append(view.Clients, choice{c.ID(), nameOf(c)})
 		}
 	}
 	return view, err
@@ -79,16 +78,21 @@ var nodeColumns = columns[node]{
 type treeRow struct {
 	node
 	Depth, Children int
+	Order           int // higher for a newer node
 	Collapsed       bool
-	Context         bool // it does not match the filter, but a node below it does
+	Found           string `json:",omitempty"` // what matches the filter, if the row does not show it
+	Context         bool   // it does not match the filter, but a node below it does
 }
 
-// tree returns a page of the nodes that match, each below its ancestors.
+// tree returns a page of the nodes that match, each below its ancestors. While there is a filter, nothing is collapsed.
 func (o *outline) tree(q query, order func(a, b *node) int) table[treeRow] {
+	if len(q.words) > 0 {
+		q.collapsed = nil
+	}
 	matched, shown := make([]bool, len(o.nodes)), make([]bool, len(o.nodes))
 	children := map[*node][]*node{} // the roots are below nil
 	for _, n := range slices.Backward(o.nodes) {
-		matched[n.age] = len(q.words) == 0 || q.matches(n.Type, n.Summary, "#"+strconv.FormatUint(uint64(n.ID), 10))
+		matched[n.age] = n.matches(q)
 		var path []*node
 		for ; n != nil && !shown[n.age] && (len(path) > 0 || matched[n.age]); n = o.byID[n.Parent] {
 			shown[n.age], path = true, append(path, n)
@@ -111,7 +115,8 @@ func (o *outline) tree(q query, order func(a, b *node) int) table[treeRow] {
 	walk = func(parent *node, depth int) {
 		slices.SortFunc(children[parent], order)
 		for _, n := range children[parent] {
-			if places = append(places, place{n, depth}); !q.collapsed[n.ID] {
+			places = append(places, place{n, depth})
+			if !q.collapsed[n.ID] {
 				walk(n, depth+1)
 			}
 		}
@@ -121,7 +126,13 @@ func (o *outline) tree(q query, order func(a, b *node) int) table[treeRow] {
 	visible := pageOf(places, q)
 	rows := make([]treeRow, len(visible.Rows))
 	for i, p := range visible.Rows {
-		rows[i] = treeRow{node: *p.node, Depth: p.depth, Children: len(children[p.node]), Collapsed: q.collapsed[p.ID], Context: !matched[p.age]}
+		rows[i] = treeRow{
+			node: *p.node, Depth: p.depth, Children: len(children[p.node]), Order: -p.age,
+			Collapsed: q.collapsed[p.ID], Context: !matched[p.age],
+		}
+		if matched[p.age] {
+			rows[i].Found = p.found(q)
+		}
 	}
 	return table[treeRow]{Rows: rows, Offset: visible.Offset, Total: visible.Total, PageSize: pageSize}
 }
@@ -141,8 +152,14 @@ type objectDetail struct {
 
 type fieldDetail struct {
 	Name, Value         string
-	Refs                []ref  `json:",omitempty"`
-	Reason, Explanation string `json:",omitempty"`
+	Refs                []ref    `json:",omitempty"`
+	Reason, Explanation string   `json:",omitempty"`
+	Unmet               []string `json:",omitempty"` // the options of its tag that hold it back
+}
+
+type fieldKey struct {
+	object netid.ID
+	index  int
 }
 
 // A ref is a link to the node that an object is in.
@@ -151,17 +168,20 @@ type ref struct {
 	Type string
 }
 
-func (o *outline) detail(state replica.NodeState, explained bool) *nodeDetail {
+func (o *outline) detail(state replica.NodeState, unmet map[fieldKey][]string, explained bool) *nodeDetail {
 	detail, room := &nodeDetail{node: nodeOf(state)}, maxFields
 	for _, object := range state.Objects {
 		fields := object.Fields[:min(len(object.Fields), room)]
-		if detail.Truncated = room == 0 || len(fields) < len(object.Fields); room == 0 {
+		detail.Truncated = room == 0 || len(fields) < len(object.Fields)
+		if room == 0 {
 			break
 		}
 		room -= max(1, len(fields))
 		shown := objectDetail{ID: object.ID, Type: printable(object.Type, maxLabel)}
-		for _, field := range fields {
-			shown.Fields = append(shown.Fields, o.fieldDetail(field, explained))
+		for i, field := range fields {
+			row := o.fieldDetail(field, explained)
+			row.Unmet = unmet[fieldKey{object.ID, i}]
+			shown.Fields = append(shown.Fields, row)
 		}
 		detail.Objects = append(detail.Objects, shown)
 	}

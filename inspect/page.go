@@ -2,24 +2,24 @@ package inspect
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
+	"regexp"
 	"strings"
 	"sync"
 )
 
-var (
-	//go:embed page/index.html
-	indexHTML string
-	//go:embed page/style.css
-	styleCSS string
-	//go:embed page/widgets.js
-	widgetsJS string
-	//go:embed page/views.js
-	viewsJS string
-	//go:embed page/app.js
-	appJS string
-)
+//go:embed page
+var pageFiles embed.FS
+
+// scripts lists the page's modules, each after those that it needs as it loads.
+var scripts = []string{
+	"dom", "format", "state", "charts", "frozen", "tables",
+	"connections", "calls", "replication", "nodes", "streams", "rooms", "app", "input",
+}
+
+// linkage matches what joins one module to another. Without that they run as one.
+var linkage = regexp.MustCompile(`(?m)^import [^;]*;\n|^export `)
 
 type document struct {
 	html   []byte
@@ -28,16 +28,26 @@ type document struct {
 
 // page puts the script and the style into the HTML, so that it needs no other path.
 var page = sync.OnceValue(func() document {
-	// A browser hashes the text after it has dropped any carriage returns.
-	script := strings.ReplaceAll(widgetsJS+viewsJS+appJS, "\r", "")
-	style := strings.ReplaceAll(styleCSS, "\r", "")
+	var script string
+	for _, name := range scripts {
+		script += linkage.ReplaceAllString(pageFile(name+".js"), "")
+	}
+	style := pageFile("style.css")
 	return document{
-		html: []byte(strings.NewReplacer("/*script*/", script, "/*style*/", style).Replace(indexHTML)),
+		html: []byte(strings.NewReplacer("/*script*/", script, "/*style*/", style).Replace(pageFile("index.html"))),
 		policy: "default-src 'none'; script-src " + hashSource(script) + "; style-src " + hashSource(style) +
 			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'" +
 			"; require-trusted-types-for 'script'; trusted-types 'none'",
 	}
 })
+
+func pageFile(name string) string {
+	text, err := pageFiles.ReadFile("page/" + name)
+	if err != nil {
+		panic(err) // the files are part of the build
+	}
+	return strings.ReplaceAll(string(text), "\r", "") // a browser drops these before it hashes a script
+}
 
 func hashSource(text string) string {
 	sum := sha256.Sum256([]byte(text))

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -17,48 +16,77 @@ const pageSize = 50
 
 // A query is what the page asks of a view.
 type query struct {
-	view       string
-	words      []string // of the filter, in lower case
-	sort       string
-	descending bool
-	offset     int
+	view         string
+	words        []string // of the filter, in lower case
+	sort         string
+	descending   bool
+	offset       int
+	closedOffset int // in the list of what has closed
 
+	run       string // that of the answers from which the IDs below come, if it is known
+	room      string // the room to look inside, or ""
 	conn      uint64 // the chosen connection, or 0
 	function  string // the chosen function's key
+	stream    string // the chosen stream's key
 	node      netid.ID
 	collapsed map[netid.ID]bool
 }
 
+// A badQuery is the error of a query with a value that cannot be used.
+type badQuery struct{ key, value, want string }
+
+func (b *badQuery) Error() string {
+	return fmt.Sprintf("%s must be %s, not %q", b.key, b.want, cut(b.value, maxLabel))
+}
+
 func parseQuery(values url.Values) (query, error) {
-	var errs []error
-	number := func(name, text string, bits int) uint64 {
+	var firstErr error
+	number := func(key, text string, bits int) uint64 {
 		n, err := strconv.ParseUint(cmp.Or(text, "0"), 10, bits)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s must be a whole number of at most %d bits, not %q", name, bits, text))
+		if err != nil && firstErr == nil {
+			firstErr = &badQuery{key, text, fmt.Sprintf("a whole number of at most %d bits", bits)}
 		}
 		return n
 	}
 	q := query{
-		view:      values.Get("view"),
-		words:     strings.Fields(strings.ToLower(cut(values.Get("filter"), maxLabel))),
-		offset:    int(number("offset", values.Get("offset"), 31)),
-		conn:      number("conn", values.Get("conn"), 64),
-		function:  values.Get("function"),
-		node:      netid.ID(number("node", values.Get("node"), 64)),
-		collapsed: map[netid.ID]bool{},
+		view:         values.Get("view"),
+		words:        strings.Fields(strings.ToLower(cut(values.Get("filter"), maxLabel))),
+		offset:       int(number("offset", values.Get("offset"), 31)),
+		closedOffset: int(number("closed", values.Get("closed"), 31)),
+		run:          values.Get("run"),
+		room:         values.Get("room"),
+		conn:         number("conn", values.Get("conn"), 64),
+		function:     values.Get("function"),
+		stream:       values.Get("stream"),
+		node:         netid.ID(number("node", values.Get("node"), 64)),
+		collapsed:    map[netid.ID]bool{},
 	}
 	q.sort, q.descending = strings.CutPrefix(values.Get("sort"), "-")
 	for id := range strings.FieldsSeq(values.Get("collapsed")) {
 		q.collapsed[netid.ID(number("collapsed", id, 64))] = true
 	}
 	if views[q.view] == nil {
-		errs = append(errs, notOneOf("view", q.view, views))
+		return q, notOneOf("view", q.view, views)
 	}
-	return q, errors.Join(errs...)
+	return q, firstErr
 }
 
-func notOneOf[T any](name, value string, choices map[string]T) error {
-	return fmt.Errorf("%s must be one of %s, not %q", name, strings.Join(slices.Sorted(maps.Keys(choices)), ", "), value)
+// forgetIDs is for a query that was meant for an earlier run, where they stood for other things.
+func (q *query) forgetIDs() { q.room, q.conn, q.stream, q.node, q.collapsed = "", 0, "", 0, nil }
+
+func notOneOf[T any](key, value string, choices map[string]T) error {
+	return &badQuery{key, value, "one of " + strings.Join(slices.Sorted(maps.Keys(choices)), ", ")}
+}
+
+// hashed writes an ID as the page does.
+func hashed(id uint64) string { return "#" + strconv.FormatUint(id, 10) }
+
+// find returns the first row that is wanted, or nil.
+func find[T any](rows []*T, wanted func(*T) bool) *T {
+	if i := slices.IndexFunc(rows, wanted); i >= 0 {
+		return rows[i]
+	}
+	return nil
 }
 
 // matches reports whether each word of the filter is in one of the texts.
@@ -97,8 +125,11 @@ type table[T any] struct {
 	Offset, Total, PageSize int
 }
 
-// pageOf returns the page that q asks for, or the last if the rows end before it.
-func pageOf[T any](rows []T, q query) table[T] {
-	offset := min(q.offset, max(0, len(rows)-1)/pageSize*pageSize)
-	return table[T]{Rows: append([]T{}, rows[offset:min(offset+pageSize, len(rows))]...), Offset: offset, Total: len(rows), PageSize: pageSize}
+// pageOf returns the page that q asks for.
+func pageOf[T any](rows []T, q query) table[T] { return pageAt(rows, q.offset, pageSize) }
+
+// pageAt returns the page at the offset, or the last if the rows end before it.
+func pageAt[T any](rows []T, offset, size int) table[T] {
+	offset = min(offset, max(0, len(rows)-1)/size*size)
+	return table[T]{Rows: append([]T{}, rows[offset:min(offset+size, len(rows))]...), Offset: offset, Total: len(rows), PageSize: size}
 }

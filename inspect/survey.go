@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -26,11 +27,13 @@ type node struct {
 	Parent     netid.ID `json:",string,omitempty"`
 	Owner      uint64   `json:",string,omitempty"`
 	OwnerConn  uint64   `json:",string,omitempty"`
+	OwnerName  string   `json:",omitempty"`
 	Type, Kind string
 	Dormant    bool
 	Items      int
 	Summary    string // the start of its head's values
 
+	text     nodeText
 	age      int // 0 for the newest in its outline
 	position int // the highest offset at which the world can have it now
 }
@@ -44,7 +47,9 @@ func nodeOf(state replica.NodeState) node {
 		Dormant: state.Dormant, Items: len(state.Objects) - 1, Summary: summary.text(),
 	}
 	if state.OwnerConn != nil {
-		n.OwnerConn = state.OwnerConn.ID()
+		n.OwnerConn, n.OwnerName = state.OwnerConn.ID(), nameOf(state.OwnerConn)
+	} else if state.Owner != 0 {
+		n.OwnerName = fmt.Sprint("client ", state.Owner)
 	}
 	return n
 }
@@ -53,6 +58,7 @@ func nodeOf(state replica.NodeState) node {
 type outline struct {
 	nodes []*node            // newest first
 	byID  map[netid.ID]*node // items too
+	index index
 	begun time.Time
 }
 
@@ -95,7 +101,7 @@ func (w *worldWatch) advanceSurvey(ctx context.Context) {
 			return
 		}
 		offset := max(0, s.unread-nodesPerTick)
-		snapshot, ok := w.snapshot(ctx, replica.Query{Offset: offset, Limit: s.unread - offset})
+		snapshot, ok := w.read(ctx, replica.Query{Offset: offset, Limit: s.unread - offset})
 		if !ok {
 			return
 		}
@@ -112,7 +118,7 @@ func (o *outline) add(state replica.NodeState, position int) {
 		return
 	}
 	n := nodeOf(state)
-	n.age, n.position = len(o.nodes), position
+	n.age, n.position, n.text = len(o.nodes), position, o.index.textOf(state)
 	o.nodes = append(o.nodes, &n)
 	for _, object := range state.Objects {
 		o.byID[object.ID] = &n
@@ -121,10 +127,10 @@ func (o *outline) add(state replica.NodeState, position int) {
 
 // fetch reads a node of the outline afresh, by searching toward the front from
 // where it last was. It is for use inside visit.
-func (w *worldWatch) fetch(ctx context.Context, n *node, explain *peer.Conn) (replica.NodeState, bool) {
+func (w *worldWatch) fetch(ctx context.Context, n *node, explain *peer.Conn) (*nodeDetail, bool) {
 	for size := 8; n.position >= 0; size = min(8*size, nodesPerTick) {
 		offset := max(0, n.position+1-size)
-		snapshot, ok := w.snapshot(ctx, replica.Query{Offset: offset, Limit: n.position + 1 - offset, Explain: explain})
+		snapshot, ok := w.read(ctx, replica.Query{Offset: offset, Limit: n.position + 1 - offset, Explain: explain})
 		if !ok {
 			break
 		}
@@ -133,12 +139,12 @@ func (w *worldWatch) fetch(ctx context.Context, n *node, explain *peer.Conn) (re
 			switch met := w.survey.outline().byID[state.Objects[0].ID]; {
 			case met == n:
 				n.position = offset + i
-				return state, true
+				return w.survey.outline().detail(state, snapshot.unmet, explain != nil), true
 			case met != nil && met.age > n.age:
 				n.position = -1 // it would have come before this one, so it is despawned
-				return replica.NodeState{}, false
+				return nil, false
 			}
 		}
 	}
-	return replica.NodeState{}, false
+	return nil, false
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/farcall/farcall/internal/observe"
 	"github.com/farcall/farcall/replica"
 )
 
@@ -17,25 +19,40 @@ const countedFor = 10 * time.Second
 type trafficRow struct {
 	Type, Field string
 	Bytes       int64
-	Rate        float32 // bytes a second
+	Rate        figure // bytes a second
 
 	fields []*trafficRow
 }
 
-// traffic turns a world's counts of bytes into rates.
+// traffic turns a server's counts of bytes into rates. It reads them once a second,
+// whichever view is open, as the world would otherwise stop counting.
 type traffic struct {
+	mu          sync.Mutex
+	asked       bool // a reading waits for the next Tick
 	at          time.Time
-	first, last map[string]map[string]int64 // nil on a client
-	types       []*trafficRow               // they never change
+	first, last map[string]map[string]int64
+	types       []*trafficRow // they never change
+}
+
+// ask has the world's next Tick take a reading.
+func (t *traffic) ask(world *replica.World) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.asked {
+		// An offset past every node copies none of them.
+		t.asked = observe.AfterTick(world, func() { t.update(world.Snapshot(replica.Query{Offset: math.MaxInt}).Traffic) })
+	}
 }
 
 func (t *traffic) update(counts map[string]map[string]int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.first == nil {
 		t.first, t.last = counts, counts
 	}
 	elapsed := time.Since(t.at)
 	if elapsed > countedFor {
-		elapsed = 0 // the counts have a gap, so the rates are unknown
+		elapsed = 0 // this is the first reading, or the counts have a gap, so the rates are unknown
 	}
 	t.types = nil
 	for name, fields := range counts {
@@ -49,46 +66,45 @@ func (t *traffic) update(counts map[string]map[string]int64) {
 		}
 		t.types = append(t.types, sum)
 	}
-	t.at, t.last = time.Now(), counts
+	t.asked, t.at, t.last = false, time.Now(), counts
+}
+
+// latest returns the rows of the last reading, and whether there has been one.
+func (t *traffic) latest() (types []*trafficRow, read bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.types, !t.at.IsZero()
 }
 
 var trafficColumns = columns[trafficRow]{
 	"name":  func(a, b *trafficRow) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Field, b.Field)) },
-	"rate":  by(func(r *trafficRow) float32 { return r.Rate }),
+	"rate":  by(func(r *trafficRow) figure { return r.Rate }),
 	"bytes": by(func(r *trafficRow) int64 { return r.Bytes }),
 }
 
 type replicationView struct {
-	worldStatus
-	table[*trafficRow] // each type, and then its fields
+	table[*trafficRow]      // each type, and then its fields
+	Read               bool // a Tick has taken the first reading
 	Bytes              int64
-	Stats              replica.Stats
-	History            history[worldPoint]
+	worldFigures
 }
 
-func (w *watch) replicationView(ctx context.Context, q query) (any, error) {
+func (w *watch) replicationView(_ context.Context, q query) (any, error) {
 	order, err := trafficColumns.order(q, "name")
 	if err != nil || w.world == nil {
-		return worldStatus{}, err
+		return nil, err
 	}
-	var view replicationView
-	var types, rows []*trafficRow
-	view.worldStatus, err = w.world.visit(ctx, func() {
-		if time.Since(w.world.traffic.at) >= sampleEvery/2 {
-			if snapshot, ok := w.world.snapshot(ctx, replica.Query{Offset: math.MaxInt}); ok {
-				w.world.traffic.update(snapshot.Traffic)
-			}
-		}
-		types = w.world.traffic.types
-	})
+	types, read := w.world.traffic.latest()
+	view := replicationView{Read: read, worldFigures: w.world.latest()}
+	var rows []*trafficRow
 	for _, t := range slices.SortedFunc(slices.Values(types), order) {
 		view.Bytes += t.Bytes
 		fields := slices.DeleteFunc(slices.Clone(t.fields), func(f *trafficRow) bool { return !q.matches(f.Type + "." + f.Field) })
-		if slices.SortFunc(fields, order); len(fields) > 0 {
+		slices.SortFunc(fields, order)
+		if len(fields) > 0 {
 			rows = append(append(rows, t), fields...)
 		}
 	}
 	view.table = pageOf(rows, q)
-	view.Stats, view.History = w.world.latest()
-	return view, err
+	return view, nil
 }

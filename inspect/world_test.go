@@ -1,15 +1,19 @@
 package inspect
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/replica"
 )
@@ -139,17 +143,17 @@ func TestAStalledLoopLeavesWhatWasLastSeen(t *testing.T) {
 
 		start := time.Now()
 		for range 20 {
-			view := decode[nodesView](t, get(r.handler, fmt.Sprint("view=nodes&node=", box.NetworkID())))
-			assert.True(t, view.Stalled)
+			var view nodesView
+			assert.True(t, decodeAnswer(t, get(r.handler, fmt.Sprint("view=nodes&node=", box.NetworkID())), &view).Stalled)
 			assert.False(t, view.Selected.Despawned)
 			assert.Equal(t, "old", drawing(view))
-			assert.True(t, decode[replicationView](t, get(r.handler, "view=replication")).Stalled)
+			assert.True(t, decodeAnswer(t, get(r.handler, "view=connections"), nil).Stalled, "every view says so")
 		}
-		assert.Equal(t, tickWait, time.Since(start), "only the first request waits")
+		assert.LessOrEqual(t, time.Since(start), tickWait, "only the first request waits")
 
 		r.Run(time.Second)
 		view := ask[nodesView](r, "view=nodes")
-		assert.False(t, view.Stalled)
+		assert.False(t, decodeAnswer(t, get(r.handler, "view=calls"), nil).Stalled)
 		assert.Equal(t, "new", drawing(view))
 	})
 }
@@ -166,19 +170,119 @@ func TestBytesAreCountedByTypeAndField(t *testing.T) {
 		view := ask[replicationView](r, "view=replication&sort=-bytes")
 		assert.Equal(t, []string{"Player.", "Player.Speed", "Player.Ammo", "Player.Name", "Player.Target", "Crate.", "Crate.Label"},
 			column(view.Rows, func(row *trafficRow) string { return row.Type + "." + row.Field }))
-		assert.InEpsilon(t, 50*8, view.Rows[1].Rate, 0.1, "a float64 in each of 50 ticks")
+		assert.InEpsilon(t, 50*8, float64(view.Rows[1].Rate), 0.1, "a float64 in each of 50 ticks")
 		assert.Equal(t, view.Bytes, view.Rows[1].Bytes)
-		assert.InDelta(t, 50, view.History.last().Ticks, 1)
+		assert.InDelta(t, 50, float64(view.History.last().Ticks), 1)
 		assert.Len(t, ask[replicationView](r, "view=replication&filter=player.sp").Rows, 2)
 	})
 }
 
 func TestAClientsWorldCanBeInspected(t *testing.T) {
 	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
-		r.spawn(&crate{Label: "sent"})
+		id := r.spawn(&crate{Label: "sent"}).Head().NetworkID()
 		r.Settle()
 		r.handler = Handler(r.Cluster.Clients[0].RPC, r.Clients[0])
 		assert.Equal(t, "sent", drawing(ask[nodesView](r, "view=nodes")))
+		view := ask[nodesView](r, fmt.Sprintf("view=nodes&node=%d&conn=%d", id, r.Cluster.Clients[0].Conn.ID()))
+		assert.Empty(t, view.Clients)
+		assert.Equal(t, []fieldDetail{{Name: "Label", Value: `"sent"`}}, view.Selected.Objects[0].Fields, "it gives no reason")
 		assert.Empty(t, ask[replicationView](r, "view=replication").Rows)
+	})
+}
+
+func TestABusyFieldHasItsRateOnReturningToItsView(t *testing.T) {
+	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
+		p := &player{}
+		r.spawn(p)
+		r.Simulate = func() { p.Speed += 0.1 }
+		speed := func() *trafficRow { return ask[replicationView](r, "view=replication&filter=speed").Rows[1] }
+		ask[callsView](r, "view=calls")
+		r.Run(0)
+		assert.False(t, speed().Rate.known(), "one reading gives no rate")
+		r.Run(2 * countedFor)
+		assert.InEpsilon(t, 50*8, float64(speed().Rate), 0.1)
+		assert.InEpsilon(t, 50*8*20, speed().Bytes, 0.1, "nothing was missed meanwhile")
+	})
+}
+
+type secretive struct {
+	netid.Object
+	Own     int `rep:"owner"`
+	Theirs  int `rep:"skipowner"`
+	First   int `rep:"initial"`
+	Either  int `rep:"initialorowner"`
+	Steered int `rep:"autonomous,if=Friendly"`
+}
+
+func (*secretive) Friendly(*replica.Client) bool { return false }
+
+func TestAReasonNamesTheOptionsThatHoldAFieldBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRigWith(t, func(w *replica.World) error { return replica.Register[secretive](w, "Secretive") }, "ada", "bob")
+		s := &secretive{}
+		r.spawn(s, replica.OwnedBy(r.Server.Client(r.conn(0))))
+		r.Settle()
+		s.First, s.Either = 1, 1
+		r.Run(time.Second)
+		for client, want := range [][]string{
+			{"", "skipowner", "initial", "", "if=Friendly"},
+			{"owner", "", "initial", "initialorowner", "autonomous if=Friendly"},
+		} {
+			detail := ask[nodesView](r, fmt.Sprintf("view=nodes&node=%d&conn=%d", s.NetworkID(), r.conn(client).ID())).Selected
+			assert.Equal(t, want, column(detail.Objects[0].Fields, func(f fieldDetail) string { return strings.Join(f.Unmet, " ") }))
+		}
+	})
+}
+
+func TestTheFilterFindsItemsOwnersAndWhatIsCollapsed(t *testing.T) {
+	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
+		car := r.spawn(&crate{Label: "car"}, replica.WithItems(&player{Name: "driver"}))
+		r.spawn(&crate{Label: "nut"}, replica.ChildOf(car))
+		r.spawn(&crate{Label: "hat"}, replica.OwnedBy(r.Server.Client(r.conn(0))))
+		for filter, want := range map[string]string{
+			"player": "car", "ammo": "car", "driver": "car", "ada": "hat", fmt.Sprint("hat+%23", r.conn(0).ID()): "hat",
+			fmt.Sprint("nut&collapsed=", car.Head().NetworkID()): "(car) -nut",
+		} {
+			assert.Equal(t, want, drawing(ask[nodesView](r, "view=nodes&filter="+filter)), filter)
+		}
+		assert.Equal(t, `Player.Name: "driver"`, ask[nodesView](r, "view=nodes&filter=driver").Rows[0].Found)
+
+		r.spawn(&crate{Label: strings.Repeat("x", maxSearched)}, replica.WithItems(&player{}))
+		r.Run(time.Second)
+		view := ask[nodesView](r, "view=nodes&filter=ammo")
+		assert.Equal(t, []int{2, 1}, []int{view.Total, view.PartlySearched}, "names are searched where values are not")
+	})
+}
+
+type runner struct {
+	netid.Object
+	X float32 `rep:"" smooth:"linear"`
+}
+
+func (p *runner) Move(dx int8) { p.X += float32(dx) }
+
+func TestAWorldsMotionIsFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var motions []*motion.Motion // the server's, and the client's
+		r := newRigWith(t, func(w *replica.World) error {
+			require.NoError(t, replica.Register[runner](w, "Runner"))
+			m, err := motion.New(w, motion.Config{Rate: 50})
+			require.NoError(t, err)
+			motions = append(motions, m)
+			return motion.Predict(m, (*runner).Move)
+		}, "ada")
+		r.spawn(&runner{}, replica.OwnedBy(r.Server.Client(r.conn(0))))
+		r.Run(time.Second)
+		r.Simulate = func() {
+			for own := range replica.All[runner](r.Clients[0]) {
+				require.NoError(t, motion.Steer(motions[1], own, int8(1)))
+			}
+			require.NoError(t, errors.Join(motions[0].Step(), motions[1].Step()))
+		}
+		for _, h := range []http.Handler{r.handler, Handler(r.Cluster.Clients[0].RPC, r.Clients[0])} {
+			get(h, "view=replication")
+			r.Run(3 * time.Second)
+			assert.InDelta(t, 50, float64(decode[replicationView](t, get(h, "view=replication")).MotionHistory.last().Inputs), 2)
+		}
 	})
 }

@@ -1,157 +1,185 @@
-// State, polling and input. The state is the address's fragment, so that a
-// selection survives a reload and can be sent to a colleague.
+// Asking the server, and drawing its answers.
 
-const $ = id => document.getElementById(id);
+import { callsView } from "./calls.js";
+import { connectionsView } from "./connections.js";
+import { $, fill, h } from "./dom.js";
+import { clockTime } from "./format.js";
+import { nodesView } from "./nodes.js";
+import { replicationView } from "./replication.js";
+import { closedRoomText, roomBanner, roomsView } from "./rooms.js";
+import { changed, chosen, cleared, currentView, idKeys, page, sortOrder, tabLink, tabs } from "./state.js";
+import { streamsView } from "./streams.js";
+import { nothing, roomsLeftOut } from "./tables.js";
+
+const views = {
+  connections: connectionsView, calls: callsView, replication: replicationView,
+  nodes: nodesView, streams: streamsView, rooms: roomsView,
+};
+
+// In milliseconds.
 const refreshEvery = 1000;
+const lateAfter = 2000;
 const giveUpAfter = 10000;
 
-let state = new URLSearchParams(location.hash.slice(1));
-let paused = false;
-let shown; // the view on the page, and its data
-let problem = "";
+let problem = ""; // why the last request failed
+let notice = ""; // something that has happened, until it is dismissed
 let timer, request;
+const frozen = new Map(); // while paused, what has been shown of each subject
+const countingSince = new Map(); // of the host, and of each room
 
-const currentView = () => Object.hasOwn(views, state.get("view")) ? state.get("view") : "connections";
-const sortOrder = () => state.get("sort") ?? views[currentView()].sort;
-
-// changed returns the fragment for the state with some keys changed. An empty value removes its key.
-function changed(changes) {
-  const next = new URLSearchParams(state);
-  for (const [key, value] of Object.entries(changes)) {
-    if (value === "") next.delete(key);
-    else next.set(key, value);
-  }
-  return `#${next}`;
-}
-
-const link = (changes, attributes, ...children) => h("a", { href: changed(changes), ...attributes }, children);
-const freshTab = view => ({ view, filter: "", sort: "", offset: "" });
-const tabLink = (view, attributes, text) => link(freshTab(view), attributes, text);
+// A subject is a view, of the host or of one room.
+const insideRoom = () => currentView() === "rooms" ? "" : chosen("room");
+const subject = () => `${currentView()} ${insideRoom()}`;
 
 // go changes the state without adding to the browser's history.
-function go(fragment) {
+export function go(fragment) {
   history.replaceState(null, "", fragment);
   readState();
 }
 
-function readState() {
-  state = new URLSearchParams(location.hash.slice(1));
-  if (shown?.view !== currentView()) {
-    shown = null;
-    draw();
-  }
-  refresh();
+export function readState() {
+  page.state = new URLSearchParams(location.hash.slice(1));
+  if (page.shown?.subject !== subject()) page.shown = frozen.get(subject());
+  if (page.paused && page.shown) stopAsking();
+  else refresh();
+  draw();
+}
+
+export function togglePause() {
+  page.paused = !page.paused;
+  frozen.clear();
+  if (page.paused && page.shown) frozen.set(subject(), page.shown);
+  readState();
+}
+
+export function dismissNotice() {
+  notice = "";
+  draw();
+}
+
+// condition returns the status, its colour, and what to warn of.
+function condition() {
+  const { shown, paused } = page;
+  if (paused && shown) return ["Paused", "amber"];
+  if (problem) return ["No data", "red", problem + (shown ? ` This is what it last said, at ${clockTime(shown.answer.Now)}.` : "")];
+  if (!shown) return ["Loading", "soft"];
+  const age = performance.now() - shown.receivedAt;
+  if (age > lateAfter) return ["No answer", "red", `This is ${Math.floor(age / 1000)} s old: the server has not answered since.`];
+  const { Room, Stalled } = shown.answer;
+  if (insideRoom() && !Room) return ["No room", "amber"];
+  if (insideRoom() && Room.Cause) return ["Closed", "amber", closedRoomText(Room)];
+  if (Stalled) return ["Not ticking", "amber", "The game loop has stopped, so calls wait, and the world is as it was last seen."];
+  return ["Live", "teal"];
+}
+
+export function drawStatus() {
+  const [status, colour, warning] = condition();
+  fill($("status"), status);
+  fill($("alert"), warning);
+  $("status").className = colour;
+  $("main").className = colour === "red" ? "stale" : "";
+}
+
+function viewOf({ View, Room }) {
+  if (View) return views[currentView()](View);
+  if (insideRoom() && !Room) return nothing("No such room", "It may have closed a while ago.");
+  if (insideRoom() && Room.Cause) return nothing("The room has closed", "");
+  if (insideRoom()) return nothing("No replicated world", "This room has none.");
+  return nothing("No replicated world", roomsLeftOut("world") || "Pass a *replica.World to inspect.Handler to see its traffic and its nodes.");
+}
+
+function noticeOf() {
+  if (page.paused && page.shown) return h("span", {}, `Paused: this view is as it was at ${clockTime(page.shown.answer.Now)}.`);
+  return notice && [h("span", {}, notice), h("button", { id: "dismiss", type: "button" }, "Dismiss")];
 }
 
 function draw() {
   const focused = document.activeElement?.dataset.key;
-  const stalled = shown?.data.Stalled;
-  const [status, colour] = problem ? ["No data", "red"] : paused ? ["Paused", "amber"]
-    : stalled ? ["Not ticking", "amber"] : shown ? ["Live", "teal"] : ["Loading", "soft"];
-  const alert = problem || (stalled ? "The game loop is not calling World.Tick. This is what was last seen." : "");
+  const answer = page.shown?.answer;
+  document.title = `${tabs[currentView()].title} · Farcall inspector`;
+  document.documentElement.dataset.theme = chosen("theme");
+  fill($("tabs"), Object.entries(tabs).map(([view, { title }]) => tabLink(view, { "aria-current": view === currentView() && "page" }, title)));
+  fill($("pause"), page.paused ? "Resume" : "Pause");
+  fill($("notice"), noticeOf());
+  fill($("room"), insideRoom() && roomBanner(answer?.Room));
+  fill($("main"), answer && viewOf(answer));
+  drawStatus();
 
-  document.title = `${views[currentView()].title} · Farcall inspector`;
-  document.documentElement.dataset.theme = state.get("theme") ?? "";
-  patch($("tabs"), Object.entries(views).map(([view, { title }]) => tabLink(view, { "aria-current": view === currentView() && "page" }, title)));
-  patch($("status"), [new Text(status)]);
-  patch($("alert"), alert ? [new Text(alert)] : []);
-  patch($("pause"), [new Text(paused ? "Resume" : "Pause")]);
-  patch($("main"), shown ? views[shown.view].draw(shown.data) : []);
-  $("status").className = colour;
-  $("main").className = problem ? "stale" : "";
-
-  // Rows move when they are sorted by a live figure. The focus follows its row.
-  if (focused) [...document.querySelectorAll("[data-key]")].find(e => e.dataset.key === focused)?.focus({ preventScroll: true });
+  // Elements are reused for other rows. The focus follows its row, and goes if that has.
+  if (!focused) return;
+  const successor = [...document.querySelectorAll("[data-key]")].find(element => element.dataset.key === focused);
+  if (successor) successor.focus({ preventScroll: true });
+  else document.activeElement.blur();
 }
 
-async function ask(view, signal) {
-  const query = new URLSearchParams(state);
-  query.set("view", view);
-  query.set("sort", sortOrder());
-  // Without the user name and password that the page's own address may hold, which fetch refuses.
-  const response = await fetch(`${location.origin}${location.pathname}?${query}`, { signal })
-    .catch(() => { throw new Error("The server does not answer."); });
-  if (!response.ok) throw new Error(`The server answered ${response.status}: ${(await response.text()).slice(0, 300).trim()}`);
-  return response.json();
+// ask returns the server's answer, or else an error, with the key of the query that is to blame if there is one.
+async function ask(query, signal) {
+  const sent = new URLSearchParams(query);
+  sent.set("view", currentView());
+  sent.set("sort", sortOrder());
+  try {
+    // Without the user name and password that the page's own address may hold, which fetch refuses.
+    const response = await fetch(`${location.origin}${location.pathname}?${sent}`, { signal });
+    if (response.ok) return { answer: await response.json() };
+    const text = (await response.text()).slice(0, 300).trim();
+    const badKey = response.headers.get("Farcall-Bad-Key");
+    if (query.has(badKey)) return { badKey, error: text.replace(/^inspect: /, "") };
+    return { error: `The server answered ${response.status}: ${text}` };
+  } catch {
+    return { error: "The server does not answer." };
+  }
+}
+
+function stopAsking() {
+  clearTimeout(timer);
+  request?.abort();
+  request = undefined;
+}
+
+// noteBreaks tells the user if an answer does not go on from the last. It returns whether the query's IDs still hold.
+function noteBreaks({ Run, Since }, query) {
+  const restarted = page.run !== "" && page.run !== Run;
+  const stale = query.has("run") && query.get("run") !== Run;
+  if (restarted || stale) {
+    notice = `The server has restarted, so the counts begin anew.${stale ? " The selection was dropped, as its IDs may stand for something else." : ""}`;
+    countingSince.clear();
+  } else if (Since && (countingSince.get(insideRoom()) ?? Since) !== Since) {
+    notice = `Nobody had looked for a while, so the counts and lists were reset at ${clockTime(Since)}.`;
+  }
+  page.run = Run;
+  if (Since) countingSince.set(insideRoom(), Since);
+  return !stale;
 }
 
 async function refresh() {
-  clearTimeout(timer);
-  request?.abort();
-  const mine = request = new AbortController();
-  const view = currentView();
+  stopAsking();
+  const mine = new AbortController();
+  const query = new URLSearchParams(changed({}).slice(1));
   const started = performance.now();
+  request = mine;
   timer = setTimeout(() => mine.abort(), giveUpAfter);
-  const { data, error } = await ask(view, mine.signal).then(data => ({ data }), error => ({ error }));
+  const { answer, error, badKey } = await ask(query, mine.signal);
   if (request !== mine) return;
 
   clearTimeout(timer);
-  problem = error?.message ?? "";
-  if (data) shown = { view, data };
-  const hurry = data?.Reading && !data.Stalled;
-  if (!paused && !document.hidden) timer = setTimeout(refresh, hurry ? 0 : refreshEvery - (performance.now() - started));
+  if (badKey) {
+    notice = `Part of the address was ignored: ${error}`;
+    return go(changed({ [badKey]: "" }));
+  }
+  problem = error ?? "";
+  if (answer && !noteBreaks(answer, query)) return go(changed(cleared(idKeys)));
+  if (answer) show(answer, query);
+  const hurry = answer?.View?.Reading && !answer.Stalled;
+  if (!page.paused && !document.hidden) timer = setTimeout(refresh, hurry ? 0 : refreshEvery - (performance.now() - started));
   draw();
 }
 
-function togglePause() {
-  paused = !paused;
-  clearTimeout(timer);
-  request?.abort();
-  request = null;
-  draw();
-  if (!paused) refresh();
+function show(answer, query) {
+  page.shown = { subject: subject(), answer, query, receivedAt: performance.now() };
+  if (page.paused) frozen.set(subject(), page.shown);
+  // An address that was typed in gets the run, so that it too notices a restart after a reload.
+  if (!chosen("run") && idKeys.some(chosen)) {
+    history.replaceState(null, "", changed({}));
+    page.state.set("run", page.run);
+  }
 }
-
-// step selects the row below or above the one that has the focus, or is selected.
-function step(by) {
-  const picks = [...document.querySelectorAll(".pick")];
-  const from = document.activeElement.closest("tbody tr") ?? document.querySelector("tr.selected");
-  const next = picks[from ? picks.indexOf(from.querySelector(".pick")) + by : 0];
-  if (!next) return;
-  next.focus();
-  go(next.hash);
-}
-
-const follow = element => element && go(element.hash || "#");
-const twist = expanded => follow(document.activeElement.closest("tr")?.querySelector(`.twist[aria-expanded="${expanded}"]`));
-
-const keys = {
-  "/": () => $("filter")?.focus(),
-  "j": () => step(1),
-  "k": () => step(-1),
-  "[": () => follow($("previous")),
-  "]": () => follow($("next")),
-  "p": togglePause,
-  "Escape": () => follow($("close")),
-  ...Object.fromEntries(Object.keys(views).map((view, i) => [i + 1, () => go(changed(freshTab(view)))])),
-};
-const rowKeys = { ArrowDown: keys.j, ArrowUp: keys.k, ArrowLeft: () => twist(true), ArrowRight: () => twist(false) };
-
-addEventListener("keydown", event => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const focus = document.activeElement;
-  const action = focus.matches("input") ? { Escape: () => focus.blur(), Enter: keys.j, ArrowDown: keys.j }[event.key]
-    : !focus.matches("select") && (keys[event.key] ?? (focus.closest("tbody") && rowKeys[event.key]));
-  if (!action) return;
-  event.preventDefault();
-  action();
-});
-
-addEventListener("input", ({ target }) => {
-  if (target.id === "filter") go(changed({ filter: target.value, offset: "" }));
-  if (target.id === "client") go(changed({ conn: target.value }));
-});
-
-addEventListener("click", ({ target }) => {
-  if (!target.closest("a") && getSelection().isCollapsed) target.closest("tr")?.querySelector(".pick")?.click();
-});
-
-$("pause").addEventListener("click", togglePause);
-$("theme").addEventListener("click", () => {
-  const dark = state.has("theme") ? state.get("theme") === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  go(changed({ theme: dark ? "light" : "dark" }));
-  draw();
-});
-addEventListener("hashchange", readState);
-document.addEventListener("visibilitychange", () => document.hidden || paused || refresh());
-readState();

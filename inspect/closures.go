@@ -1,0 +1,158 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/farcall/farcall/internal/observe"
+	"github.com/farcall/farcall/internal/transport"
+	"github.com/farcall/farcall/peer"
+)
+
+// A closure is a connection that has ended, or a client that was refused. It never changes.
+type closure struct {
+	connection        // with no ID, for a dialler that got no connection
+	At         int64  // Unix milliseconds
+	Lasted     figure // seconds; unknown if it is older than the watch
+	Cause      string
+	RefusedBy  transport.Stage `json:",omitempty"`
+	Times      int             // how often in a row it was refused alike
+}
+
+// closures follows connections to their end. It is told of each as it happens, as a sample would miss a short one.
+type closures struct {
+	mu   sync.Mutex // taken under the library's locks, so nothing is called while it is held
+	open map[*peer.Conn]lifetime
+	list recent[*closure]
+}
+
+type lifetime struct {
+	openedAt  time.Time
+	refusedBy transport.Stage
+}
+
+func (c *closures) opened(conn *peer.Conn) {
+	c.change(conn, func(l *lifetime) { l.openedAt = time.Now() })
+}
+
+func (c *closures) change(conn *peer.Conn, edit func(*lifetime)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open == nil {
+		c.open = map[*peer.Conn]lifetime{}
+	}
+	l := c.open[conn]
+	edit(&l)
+	c.open[conn] = l
+}
+
+func (c *closures) closed(conn *peer.Conn, past history[linkPoint], cause error) {
+	row := newClosure(sampleConnection(conn, nil, 0), cause)
+	row.History, row.conn = past, nil
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	life := c.open[conn]
+	delete(c.open, conn)
+	row.Lasted, row.RefusedBy = seconds(time.Since(life.openedAt)).when(!life.openedAt.IsZero()), life.refusedBy
+	c.list.add(row)
+}
+
+func (c *closures) refused(r observe.Refusal) {
+	client := &connection{Addr: r.From.String()}
+	if conn, ok := r.Conn.(*peer.Conn); ok {
+		if r.Stage == transport.AtWorld { // the connection is about to be closed, and gets its row then
+			c.change(conn, func(l *lifetime) { l.refusedBy = r.Stage })
+			return
+		}
+		client = describe(conn)
+	}
+	row := newClosure(client, r.Cause)
+	row.RefusedBy = r.Stage
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := c.list.newest(); last != nil && (*last).repeatedBy(row) {
+		row.Times += (*last).Times
+		*last = row
+		return
+	}
+	c.list.add(row)
+}
+
+func newClosure(of *connection, cause error) *closure {
+	return &closure{connection: *of, At: time.Now().UnixMilli(), Lasted: unknown, Cause: errorText(cause), Times: 1}
+}
+
+func (c *closure) repeatedBy(next *closure) bool {
+	return c.RefusedBy == next.RefusedBy && c.ID == next.ID && c.Addr == next.Addr && c.Cause == next.Cause
+}
+
+// isOf reports whether the connection with the ID ended here. One that a room has refused goes on.
+func (c *closure) isOf(id uint64) bool {
+	return id != 0 && c.ID == id && c.RefusedBy != transport.AtRoom
+}
+
+func (c *closure) matches(q query) bool {
+	refused := ""
+	if c.RefusedBy != "" {
+		refused = "refused " + string(c.RefusedBy)
+	}
+	return q.matches(append(c.texts(), c.Cause, refused)...)
+}
+
+func (c *closures) latest() recent[*closure] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.list.clone()
+}
+
+// errorText survives an Error method that panics.
+func errorText(err error) string { return printable(fmt.Sprint(err), maxMessage) }
+
+const (
+	maxRecent      = 500
+	recentPageSize = 10
+)
+
+// A recent holds the latest rows of a list that only grows, oldest first.
+type recent[T any] struct {
+	rows    []T
+	dropped int
+}
+
+func (r *recent[T]) add(row T) {
+	if len(r.rows) == maxRecent {
+		r.rows = r.rows[1:]
+		r.dropped++
+	}
+	r.rows = append(r.rows, row)
+}
+
+// newest returns the place of the last row, or nil.
+func (r *recent[T]) newest() *T {
+	if len(r.rows) == 0 {
+		return nil
+	}
+	return &r.rows[len(r.rows)-1]
+}
+
+func (r *recent[T]) clone() recent[T] { return recent[T]{slices.Clone(r.rows), r.dropped} }
+
+// A recentTable is a page of the rows that match, newest first.
+type recentTable[T any] struct {
+	table[T]
+	Kept, Dropped int // whether they match or not
+}
+
+func (r *recent[T]) page(q query, matches func(T, query) bool) recentTable[T] {
+	var rows []T
+	for _, row := range slices.Backward(r.rows) {
+		if matches(row, q) {
+			rows = append(rows, row)
+		}
+	}
+	return recentTable[T]{table: pageAt(rows, q.closedOffset, recentPageSize), Kept: len(r.rows), Dropped: r.dropped}
+}
