@@ -74,7 +74,7 @@ func (c *calls) interceptor(direction string) rpc3.Interceptor {
 		start := time.Now()
 		err := next(ctx)
 		outcome := err
-		if err == nil && direction == incoming && observe.Overdue(ctx, call) {
+		if err == nil && direction == incoming && call.Request && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			outcome = errOverdue
 		}
 		if !observe.Parting(call.Name, outcome) {

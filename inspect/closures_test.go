@@ -87,7 +87,7 @@ func TestRefusedDiallersAndJoinsLeaveRows(t *testing.T) {
 		require.ErrorIs(t, err, peer.ErrBanned)
 
 		assert.Equal(t, []string{
-			`connection 1 banned`, ` 1 banned`, `connection 1 bad credentials: "who?"`, `room 3 not accepting connections: "it hosts no rooms"`,
+			`connection 1 banned`, ` 1 banned`, `connection 1 bad credentials: who?`, `room 3 not accepting connections: it hosts no rooms`,
 		}, column(decode[connectionsView](t, get(h, "view=connections")).Closed.Rows, func(c *closure) string {
 			return fmt.Sprintf("%s %d %s", c.RefusedBy, c.Times, c.Cause)
 		}))

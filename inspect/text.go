@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/peer"
 )
 
 // The most bytes that the page shows of a name, and of an error.
@@ -37,6 +38,15 @@ func printable(text string, limit int) string {
 		return text
 	}
 	return cut(strconv.Quote(text), limit)
+}
+
+// errorText survives an Error method that panics. It leaves the quotation marks in a reason unescaped, where printable allows.
+func errorText(err error) string {
+	text := fmt.Sprint(err)
+	if closed, ok := err.(*peer.CloseError); ok && closed != nil && closed.Reason != "" { //nolint:errorlint // a wrapper may word it otherwise
+		text = strings.TrimSuffix(text, strconv.Quote(closed.Reason)) + printable(closed.Reason, maxMessage)
+	}
+	return printable(text, maxMessage)
 }
 
 // A valueWriter writes the values of a snapshot as text, which keeps 64-bit

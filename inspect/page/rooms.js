@@ -8,7 +8,7 @@ const seats = r => r.MaxClients ? `${count(r.Clients)} of ${count(r.MaxClients)}
 const roomTags = r => [r.Stalled && !r.Cause && tag("stalled", "red"), r.Locked && tag("locked"), r.Draining && tag("draining", "amber")];
 const roomRows = { rowClass: r => selectedIf("room", r.ID), text: r => [r.ID, r.Kind, r.Labels, r.Cause] };
 const kindColumn = { title: "Kind", cell: r => [pick("room", r.ID, r.Kind), roomTags(r)] };
-const roomIDColumn = { title: "ID", class: "id optional plain", cell: r => mono(r.ID) };
+const roomIDColumn = { title: "ID", class: "tree optional plain", cell: r => mono(r.ID) };
 const labelsColumn = { title: "Labels", class: "plain", cell: r => r.Labels && mono(r.Labels) };
 
 export const closedRoomText = r => `The room closed at ${clockTime(r.At)}: ${r.Cause}`;
@@ -24,11 +24,12 @@ function roomPanel(data) {
   if (!r) return missingPanel("room", chosen("room"), empty("No such room", "It may have closed a while ago."));
   const inside = Object.entries(tabs).filter(([view]) => view !== "rooms");
   return panel("room", [r.Kind, " ", roomTags(r)], "",
+    h("section", { class: "wrap" }, mono(r.ID)),
     r.Cause ? remark(closedRoomText(r), "red") : h("section", {},
       h("h3", {}, "Look inside"), h("p", { class: "links" }, inside.map(([view, { title }]) => tabLink(view, {}, title)))),
     chart("Ticks", r.TickRates?.map(Ticks => ({ Ticks })), perSecond, 1, ["Ticks", "rate", "teal"]),
     facts([
-      ["ID", mono(r.ID)], r.Labels && ["Labels", mono(r.Labels)], ["Seats taken", seats(r)],
+      r.Labels && ["Labels", mono(r.Labels)], ["Seats taken", seats(r)],
       ["Overruns", count(r.Overruns)], ["Time in World.Tick", duration(r.Now.TickTime)], ["Nodes", count(r.Nodes)],
     ]));
 }

@@ -7,7 +7,6 @@
 package observe
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"time"
@@ -77,12 +76,6 @@ func AfterTick(w *replica.World, fn func()) bool {
 func Parting(name string, err error) bool {
 	own := err != nil && (strings.HasPrefix(name, "replica.") || strings.HasPrefix(name, "motion."))
 	return own && errors.Is(err, peer.ErrClosed)
-}
-
-// Overdue reports whether the caller of an incoming request has stopped waiting
-// for it, as its deadline has passed. ctx is the one that the interceptor was given.
-func Overdue(ctx context.Context, call *rpc3.CallInfo) bool {
-	return call.Request && errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
 // An idle connection hears from the other end about once a second, so longSilence
