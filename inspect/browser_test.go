@@ -68,11 +68,13 @@ func TestInABrowser(t *testing.T) {
 	b := launch(t)
 	var scenes sync.WaitGroup
 	for name, scene := range map[string]func(*testing.T, *stage){
-		"markup stays text, in every view":        markupStaysText,
-		"what is not known does not look healthy": unknownIsNotHealthy,
-		"a restart or a reset is announced":       breaksAreAnnounced,
-		"pausing freezes the data":                pausingFreezes,
-		"keys, bad addresses and phones":          keysAddressesAndPhones,
+		"markup stays text":                     markupStaysText,
+		"streams and rooms":                     streamsAndRooms,
+		"a silent client does not look healthy": silentClient,
+		"a frozen server does not read Live":    frozenServer,
+		"a restart or a reset is announced":     breaksAreAnnounced,
+		"pausing freezes the data":              pausingFreezes,
+		"keys, bad addresses and phones":        keysAddressesAndPhones,
 	} {
 		scenes.Go(func() {
 			t.Run(name, func(t *testing.T) {
@@ -87,58 +89,41 @@ func TestInABrowser(t *testing.T) {
 	scenes.Wait()
 }
 
+// seeAsText waits for each text, and checks that no markup has become an element.
+func (p *tab) seeAsText(selector string, wanted ...string) {
+	p.t.Helper()
+	for _, text := range wanted {
+		p.see(selector, quote(text))
+	}
+	assert.Zero(p.t, eval[int](p, `document.querySelectorAll("body img, body b").length`), "elements made from markup")
+}
+
 func markupStaysText(t *testing.T, s *stage) {
 	ada := &player{Name: markup, Ammo: math.MaxInt64, Speed: math.NaN()}
 	s.spawn(&crate{}, replica.ChildOf(s.spawn(ada, replica.OwnedBy(s.Server.Client(s.conn(0))))))
 	server, client := s.Cluster.Server.RPC, s.Cluster.Clients[1].RPC
 	server.MustRegister("Fail"+markup, errors.New)
 	s.Simulate = func() { assert.NoError(t, client.Call("Fail"+markup, "because "+markup)) }
-	s.hostRooms()
-	_, err := s.host.Create(t.Context(), "match", map[string]string{"map": markup})
-	require.NoError(t, err)
-	s.openStream("Count" + markup)
 
 	p := s.show("")
-	asText := func(selector string, wanted ...string) {
-		t.Helper()
-		for _, text := range wanted {
-			p.see(selector, quote(text))
-		}
-		assert.Zero(t, eval[int](p, `document.querySelectorAll("body img, body b").length`), "elements made from markup")
-	}
 	p.see("#listing", "2 open: 2 udp")
 	p.press("j", "j")
-	asText("aside h2", fmt.Sprintf("#%d %s", s.conn(1).ID(), markup))
+	p.seeAsText("aside h2", fmt.Sprintf("#%d %s", s.conn(1).ID(), markup))
 	p.enter("filter", "<b>nobody</b>")
-	asText("#listing .empty", "<b>nobody</b>")
+	p.seeAsText("#listing .empty", "<b>nobody</b>")
 
 	p.press("2")
 	p.click("td:first-child", "Fail")
-	asText("aside", "Fail"+markup, "because "+markup)
+	p.seeAsText("aside", "Fail"+markup, "because "+markup)
 	p.press("3")
 	p.see("td:first-child", quote("Player|Ammo|Name|Speed|Target"))
 
 	p.press("4")
 	p.see("tbody", "Crate")
 	p.press("j")
-	asText("aside", markup, "9223372036854775807owner Sent only to the node’s owner.", "NaN", fmt.Sprint(ada.NetworkID()))
+	p.seeAsText("aside", markup, "9223372036854775807owner Sent only to the node’s owner.", "NaN", fmt.Sprint(ada.NetworkID()))
 	p.enter("client", fmt.Sprint(s.conn(0).ID()))
 	p.see(".field:nth-of-type(2)", `delivered at tick \d+ The client has it`)
-
-	p.press("5")
-	p.click("td:first-child", "Count")
-	asText("aside", "Count"+markup, "Blocked: the other end’s reader is behind")
-
-	p.press("6")
-	p.click("td:first-child", "match")
-	asText("aside", "map="+markup)
-	p.click("aside a", "Nodes")
-	asText("#room", "Inside the room match", markup)
-	p.see("tbody", `^Crate.*"in a room"$`)
-	s.host.Rooms(room.Query{})[0].Close()
-	p.see("#alert", "The room closed at")
-	p.click("#leave", "Back")
-	p.see("tbody", "Player")
 
 	s.serve(Handler(s.Cluster.Clients[0].RPC, s.Clients[0]))
 	p.see("#notice", "restarted")
@@ -147,13 +132,39 @@ func markupStaysText(t *testing.T, s *stage) {
 	assert.Empty(t, p.text("#client, .reason"), "a client explains nothing")
 }
 
-func unknownIsNotHealthy(t *testing.T, s *stage) {
-	p := s.show("")
-	p.see("#listing tbody tr:first-child", `ms0\.0%`)
-	s.do(func() { s.cut(0) })
-	p.see("#listing tbody tr:first-child", `adaudpsilent \d+ s–`)
-	p.see(".charts figure:first-child .readings", "silent1")
+func streamsAndRooms(t *testing.T, s *stage) {
+	s.hostRooms()
+	_, err := s.host.Create(t.Context(), "match", map[string]string{"map": markup})
+	require.NoError(t, err)
+	s.openStream("Count" + markup)
 
+	p := s.show("view=streams")
+	p.click("td:first-child", "Count")
+	p.seeAsText("aside", "Count"+markup, "Blocked: the other end’s reader is behind")
+
+	p.press("6")
+	p.click("td:first-child", "match")
+	p.seeAsText("aside", "map="+markup)
+	p.click("aside a", "Nodes")
+	p.seeAsText("#room", "Inside the room match", markup)
+	p.see("tbody", `^Crate.*"in a room"$`)
+	s.host.Rooms(room.Query{})[0].Close()
+	p.see("#alert", "The room closed at")
+	p.click("#leave", "Back")
+	p.see("#listing", "0 in the world")
+}
+
+func silentClient(_ *testing.T, s *stage) {
+	s.cut(0)
+	p := s.show("")
+	p.see("#listing tbody tr:first-child", `adaudpsilent \d+ s–`)
+	p.see("#listing tbody tr:last-child", `ms0\.0%`)
+	p.see(".charts figure:first-child .readings", "silent1")
+}
+
+func frozenServer(t *testing.T, s *stage) {
+	p := s.show("")
+	p.see("#status", "Live")
 	s.frozen.Lock()
 	thaw := sync.OnceFunc(s.frozen.Unlock)
 	defer thaw()
