@@ -30,6 +30,7 @@ var scenarios = []scenario{
 	{name: "values"},
 	{name: "streams"},
 	{name: "rooms"},
+	{name: "elsewhere"},
 	{name: "refusals"},
 	{name: "replication"},
 	{name: "prediction"},
@@ -76,6 +77,9 @@ func playAll(t *testing.T, serve func(*stage), carrier string, inPage bool, begi
 				}
 				t.Parallel()
 				s := newStage(t, sc.name, carrier)
+				if sc.name == "elsewhere" {
+					s.addSecondServer(t)
+				}
 				serve(s)
 				begin(t, s)
 				s.awaitVerdict(t)

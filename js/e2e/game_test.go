@@ -42,6 +42,7 @@ type (
 type game struct {
 	peer *peer.Peer
 	rpc  *rpc3.RPC
+	host *room.Host
 	// cancelled gets a value when a caller has given up on Wait or Count.
 	cancelled chan struct{}
 
@@ -144,6 +145,7 @@ func (g *game) hostRooms(t *testing.T) {
 	host, err := room.NewHost(g.rpc, room.Config{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, host.Close()) })
+	g.host = host
 	open := func(r *room.Room) (func() error, error) {
 		r.RPC().MustRegister("Map", func() string { return r.Info().Labels["map"] })
 		r.RPC().MustRegister("MoveMe", func(ctx context.Context, c *rpc3.Caller) error {

@@ -1,6 +1,7 @@
 // Builds the script that package web embeds. With --check, it only fails if that is not current.
 import { readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { minify } from "terser";
 
 const path = "../web/farcall.js";
 const licence = readFileSync("node_modules/@msgpack/msgpack/LICENSE", "utf8").trim();
@@ -19,7 +20,14 @@ const { outputFiles } = await build({
   banner: { js: banner },
   write: false,
 });
-const script = outputFiles[0].text;
+// A second minifier takes off what the first leaves, which the script needs to keep to its size.
+const { code: script } = await minify(outputFiles[0].text, {
+  module: true,
+  ecma: 2022,
+  // A function that was moved into its one caller would be made anew on each call.
+  compress: { passes: 2, reduce_funcs: false },
+  format: { comments: /^!|DO NOT EDIT/ },
+});
 
 if (!process.argv.includes("--check")) {
   writeFileSync(path, script);

@@ -4,7 +4,8 @@ import type { Socket } from "./carriers/socket.js";
 import { openWebRTC, parseWebRTCAddress } from "./carriers/webrtc.js";
 import { openWebSocket, type WebSocketClass } from "./carriers/websocket.js";
 import { abortable, within } from "./condition.js";
-import { Connection } from "./connection.js";
+import { Connection, type Dialled } from "./connection.js";
+import { Detours } from "./detours.js";
 import { CloseCode, ConnectionError, messageOf } from "./errors.js";
 import { encodeHello } from "./link/notices.js";
 import { Trunk } from "./link/trunk.js";
@@ -42,6 +43,16 @@ export async function connect<A extends Api = Untyped>(
   addresses: Addresses,
   options: ConnectOptions = {},
 ): Promise<Connection<A>> {
+  const dialled = await dial(addresses, options);
+  const detours = new Detours(urlOf(dialled.address), (address, ticket, signal) =>
+    dial(address, { ...options, storage: dialled.storage, credentials: ticket, signal }),
+  );
+  return new Connection({ dialled, detours }, dialled, dialled.trunk.main, dialled.server);
+}
+
+type DialOptions = Omit<ConnectOptions, "signal"> & { signal?: AbortSignal | undefined };
+
+async function dial(addresses: string | readonly string[], options: DialOptions): Promise<Dialled> {
   const list = [addresses].flat();
   if (list.length === 0) throw new TypeError("there is no address to connect to");
   const routes = list.map((address) => ({ address, open: socketOpener(address, options) }));
@@ -56,7 +67,7 @@ export async function connect<A extends Api = Untyped>(
       // Without its certificate's hash, so that a player's secrets outlast a renewal.
       const server = list.map((each) => each.split("#")[0]).join(" ");
       const storage = options.storage ?? memoryStore();
-      return new Connection({ trunk, address, carrier: socket.carrier, server, storage }, trunk.main, server);
+      return { trunk, address, carrier: socket.carrier, server, storage };
     } catch (thrown) {
       options.signal?.throwIfAborted();
       // A browser throws an error of its own for an address that the page may not dial.
@@ -83,20 +94,26 @@ async function fetchCredentials(source: NonNullable<ConnectOptions["credentials"
 }
 
 /** Checks an address, and returns the function that dials it. */
-function socketOpener(address: string, options: ConnectOptions): () => Socket {
+function socketOpener(address: string, options: DialOptions): () => Socket {
   if (address.startsWith("webrtc:")) {
     const parsed = parseWebRTCAddress(address);
     return () => openWebRTC(parsed);
   }
-  const url = address.startsWith("/") && globalThis.location ? new URL(address, location.href).href : address;
-  if (!/^(ws|http)s?:\/\/./.test(url)) {
+  const url = urlOf(address);
+  if (!/^wss?:\/\/./.test(url)) {
     throw new TypeError(`${JSON.stringify(address)} is not a webrtc://, ws:// or wss:// address`);
   }
-  return () => openWebSocket(url.replace(/^http/, "ws"), options.WebSocket);
+  return () => openWebSocket(url, options.WebSocket);
+}
+
+/** Completes an address that is relative to the page, and gives one for HTTP the scheme of a WebSocket. */
+function urlOf(address: string): string {
+  const url = address.startsWith("/") && globalThis.location ? new URL(address, location.href).href : address;
+  return url.replace(/^http/, "ws");
 }
 
 /** Greets the server as soon as the socket opens, and waits for its welcome. */
-async function greet(socket: Socket, hello: readonly Uint8Array[], options: ConnectOptions): Promise<Trunk> {
+async function greet(socket: Socket, hello: readonly Uint8Array[], options: DialOptions): Promise<Trunk> {
   const { timeout = defaultTimeout, signal } = options;
   const trunk = new Trunk(socket);
   const opened = new Promise<void>((resolve) => {

@@ -4,6 +4,7 @@ import type { Caller, Endpoint } from "./calls/endpoint.js";
 import { decoding } from "./calls/handlers.js";
 import { Session } from "./calls/session.js";
 import type { Carrier } from "./carriers/socket.js";
+import type { Detours } from "./detours.js";
 import { type CallError, CloseCode, ConnectionError, causeOf } from "./errors.js";
 import type { Pipe } from "./link/pipe.js";
 import type { Trunk } from "./link/trunk.js";
@@ -22,6 +23,12 @@ export interface Dialled {
   readonly storage: SecretStore;
 }
 
+/** @internal The connection that the application made. Joins and lists go to its server. */
+export interface Home {
+  readonly dialled: Dialled;
+  readonly detours: Detours;
+}
+
 /** A connection to a server, or to one of its rooms. */
 export class Connection<A extends Api = Untyped> extends Target<A> {
   /** Resolves to the cause when the connection ends. It never rejects. */
@@ -30,12 +37,14 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
   readonly endpoint: Endpoint;
   /** @internal */
   readonly dialled: Dialled;
+  readonly #home: Home;
   readonly #session: Session;
 
   /** @internal */
-  constructor(dialled: Dialled, pipe: Pipe, remote: string) {
+  constructor(home: Home, dialled: Dialled, pipe: Pipe, remote: string) {
     const session = new Session(pipe, remote, dialled.trunk.link);
     super(session, {});
+    this.#home = home;
     this.#session = session;
     this.endpoint = session;
     this.dialled = dialled;
@@ -87,8 +96,11 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
   }
 
   /** Ends the connection, or leaves the room. It resolves once what was queued has arrived, or after a few seconds. */
-  close(reason = ""): Promise<void> {
-    return this.#session.line.pipe.close(new ConnectionError(CloseCode.Closed, reason));
+  async close(reason = ""): Promise<void> {
+    const cause = new ConnectionError(CloseCode.Closed, reason);
+    const { pipe } = this.#session.line;
+    const { dialled, detours } = this.#home;
+    await Promise.all([pipe.close(cause), pipe === dialled.trunk.main && detours.closeAll(cause)]);
   }
 
   /** Joins the replicated world of the server or the room. It resolves once all that is relevant has come. */
@@ -110,15 +122,38 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
 
   /** Lists the public rooms that match. */
   async rooms(query: RoomQuery = {}): Promise<RoomInfo[]> {
-    const [pipe] = await enter(this.dialled.trunk, Verb.list, query, noBytes);
+    const [pipe] = await enter(this.#home.dialled.trunk, Verb.list, query, noBytes);
     return readList(pipe, query.signal);
   }
 
   async #enter<Inside extends Api>(verb: number, query: RoomQuery): Promise<Room<Inside>> {
-    const { trunk, storage, server } = this.dialled;
+    const { dialled, detours } = this.#home;
+    try {
+      return await this.#enterAt<Inside>(dialled, verb, query);
+    } catch (error) {
+      if (!isReferral(error)) throw error;
+      return this.#enterElsewhere(await detours.follow(error.reason, query.signal), verb, query);
+    }
+  }
+
+  async #enterElsewhere<Inside extends Api>(detour: Dialled, verb: number, query: RoomQuery): Promise<Room<Inside>> {
+    const release = () => void this.#home.detours.release(detour);
+    try {
+      const room = await this.#enterAt<Inside>(detour, verb, query);
+      void room.closed.then(release);
+      return room;
+    } catch (error) {
+      release();
+      throw isReferral(error) ? new ConnectionError(CloseCode.Protocol, "the client was sent on a second time") : error;
+    }
+  }
+
+  async #enterAt<Inside extends Api>(dialled: Dialled, verb: number, query: RoomQuery): Promise<Room<Inside>> {
+    const { trunk, storage, server } = dialled;
+    await this.#home.detours.settled(query.signal);
     const [pipe, reply] = await enter(trunk, verb, query, seatToken(storage, server));
     try {
-      return new Room(this.dialled, pipe, parseListing(reply));
+      return new Room(this.#home, dialled, pipe, parseListing(reply));
     } catch (error) {
       pipe.abort(causeOf(error));
       throw causeOf(error);
@@ -126,14 +161,21 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
   }
 }
 
-/** A connection to a room. It travels inside the dialled connection, and ends when that does. */
+function isReferral(error: unknown): error is ConnectionError {
+  return error instanceof ConnectionError && error.code === CloseCode.Elsewhere;
+}
+
+/**
+ * A connection to a room. It travels inside the dialled connection, and ends when that does. One to a room on another
+ * server of a fleet has a connection of its own, and outlasts a dialled one that is lost.
+ */
 export class Room<A extends Api = Untyped> extends Connection<A> {
   /** The room as it was at the join. */
   readonly info: RoomInfo;
 
   /** @internal */
-  constructor(dialled: Dialled, pipe: Pipe, info: RoomInfo) {
-    super(dialled, pipe, `${dialled.server} room ${info.id}`);
+  constructor(home: Home, dialled: Dialled, pipe: Pipe, info: RoomInfo) {
+    super(home, dialled, pipe, `${dialled.server} room ${info.id}`);
     this.info = info;
   }
 }

@@ -37,6 +37,8 @@ export const CloseCode = {
   /** The reason is the ID of a room in which a seat is reserved. */
   SentOn: 13,
   Replaced: 14,
+  /** The room is on another server. A join goes there by itself. */
+  Elsewhere: 15,
   /** This end closed it. */
   Closed: 256,
   NoAnswer: 257,

@@ -167,3 +167,26 @@ export async function shutdown(stage: Stage): Promise<void> {
   equal(await conn.invoke("Ask", 4), 8);
   equal((await conn.closed).code, CloseCode.ClosedByRemote);
 }
+
+export async function elsewhere(stage: Stage): Promise<void> {
+  const conn = await stage.connect({ credentials: "ada" });
+  const first = await conn.join({ kind: "far", create: true });
+  equal([await first.invoke("WhoAmI"), first.carrier], ["ada", stage.setting.carrier]);
+  check(first.address !== conn.address, "the room is on the first server");
+  await rejects(conn.join({ kind: "far" }), { code: CloseCode.Full });
+
+  // The room has one seat, so this join must not overtake the goodbye. It goes by the first server, too.
+  void first.close();
+  const second = await first.join({ kind: "far" });
+  equal(second.info.id, first.info.id);
+  await until(async () => (await conn.invoke("Guests")) === 1);
+
+  conn.call("Kick", "the first server has had enough");
+  await conn.closed;
+  equal(await second.invoke("WhoAmI"), "ada");
+  await conn.close();
+  equal(second.closeCause?.code, CloseCode.Closed);
+  const watcher = await stage.connect();
+  await until(async () => (await watcher.invoke("Guests")) === 0);
+  await watcher.close();
+}

@@ -21,6 +21,7 @@ export interface Game {
     Sum(numbers: AsyncIterable<number>): number;
     Mirror(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array>;
     Relay(to: number): number;
+    Guests(): number;
     Kick(reason: string): void;
     Who(): { ID: number; Addr: string };
   };
