@@ -274,3 +274,55 @@ func TestAnEvictedClientLeavesForGood(t *testing.T) {
 		assert.NotSame(t, away, g.client(g.enter("bob")))
 	})
 }
+
+// A game that keeps no places in its lobby evicts whoever goes away there.
+func TestAClientMayBeEvictedWhileItIsBeingReplaced(t *testing.T) {
+	playLingering(t, func(t *testing.T, g *lingering) {
+		old := g.client(g.enter("ada"))
+		g.server.OnAway((*replica.Client).Evict)
+		again := g.enter("ada")
+		assert.NotSame(t, old, g.client(again))
+		assert.Equal(t, []*replica.Client{g.client(again)}, slices.Collect(g.server.Clients()))
+		assert.Equal(t, []string{"join", "away", "join", "leave"}, g.presence[g.server.World])
+		assert.Nil(t, replica.NodeOf(old.Value().(*avatar)))
+	})
+}
+
+func TestAClientMayBeEvictedAtAnyStage(t *testing.T) {
+	evict := (*replica.Client).Evict
+	stages := map[string]struct {
+		listen func(server *machine)
+		heard  []string
+	}{
+		"OnConnect": {func(s *machine) { s.rpc.OnConnect(func(conn *peer.Conn) { s.Client(conn).Evict() }) }, nil},
+		"OnReturn":  {func(s *machine) { s.OnReturn(evict) }, []string{"away", "return", "leave"}},
+		"OnSynced":  {func(s *machine) { s.OnSynced(evict) }, []string{"away", "return", "leave"}},
+		"everybody in OnAway": {func(s *machine) {
+			s.OnAway(func(*replica.Client) {
+				for c := range s.Clients() {
+					c.Evict()
+				}
+			})
+		}, []string{"away", "leave"}},
+		"the newcomer in OnAway": {func(s *machine) {
+			s.OnAway(func(*replica.Client) {
+				conns := s.rpc.Conns()
+				s.Client(conns[len(conns)-1]).Evict()
+			})
+		}, []string{"away"}},
+	}
+	for name, stage := range stages {
+		t.Run(name, func(t *testing.T) {
+			playLingering(t, func(t *testing.T, g *lingering) {
+				g.enter("ada")
+				clear(g.presence)
+				stage.listen(g.server)
+				again := g.equip(g.machine(), replica.NewClient, replica.Config{}, g.setUp)
+				again.name = "ada"
+				require.ErrorIs(t, g.refusal(g.dial(again)), peer.ErrClosedByRemote)
+				assert.Equal(t, stage.heard, g.presence[g.server.World])
+				g.enter("bob")
+			})
+		})
+	}
+}

@@ -192,6 +192,9 @@ func (a *admission) welcome(f *feed, app *application) {
 	if h.cfg.Linger > 0 && !app.Observer {
 		f, presence = a.door.seat(f, app.Token)
 	}
+	if f.departed {
+		return
+	}
 	// What was held is in the server's own form, and for a client that has the load table.
 	var calls []Call
 	if app.Observer || app.Learns || app.edition.Partial {

@@ -84,6 +84,7 @@ func (d *door) onDisconnect(conn *peer.Conn, cause error) {
 	case f == nil:
 	case f.client.Conn != conn:
 		d.replaced = append(d.replaced, conn)
+	case f.client.Away: // a connection that was to take its place has been evicted
 	case f.place != nil && presence.Lost(cause):
 		d.linger(f)
 	default:
@@ -104,20 +105,26 @@ func (d *door) linger(f *feed) {
 const maxLinger = math.MaxInt64 / 2
 
 // seat gives the connection of f, whose types have been accepted, the place that
-// it can claim, or else a new one. It returns the connection's feed from now on.
+// it can claim, or else a new one. It returns the connection's feed from now on,
+// which has departed if the game has evicted it meanwhile.
 func (d *door) seat(f *feed, token string) (*feed, model.Presence) {
 	conn := f.stream.Conn
 	p := d.places.find(conn, token)
-	if p == nil {
+	wasAway := p != nil && p.feed.client.Away
+	if p != nil && !wasAway {
+		p.feed.stream.Conn.Abort(peer.ErrReplaced)
+		d.linger(p.feed) // its OnAway may evict either of the two
+	}
+	if f.departed {
+		return f, model.Joined
+	}
+	if p == nil || p.feed.departed {
 		d.places.add(f, "")
 		return f, model.Joined
 	}
 	old := p.feed
-	if old.client.Away {
+	if wasAway {
 		d.replaced = append(d.replaced, old.stream.Conn)
-	} else {
-		old.stream.Conn.Abort(peer.ErrReplaced)
-		d.linger(old)
 	}
 	d.depart(f) // the client that stood for the connection until now
 	f.stream.discard()
