@@ -62,7 +62,7 @@ type View struct {
 
 	Unbound  bool // the client has not been told the handle of this load-time object
 	Paused   bool // it is a load-time object that is not relevant
-	Resuming bool // it has been paused since its last batch
+	Resuming bool // since its last batch it has been paused, or the client has for a while had less right to it
 	Refill   bool // an object that it points to is arriving
 	Oversize bool // its changes do not fit an update, and wait for a batch or the bypass
 

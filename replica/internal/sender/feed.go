@@ -101,7 +101,12 @@ func (f *feed) regular(v *interest.View) bool {
 func (f *feed) preloaded(n *model.Node) bool { return n.Load != nil && !f.unloaded }
 
 // Wanted implements [interest.Listener].
-func (f *feed) Wanted(n *model.Node) { f.backlog.await(n) }
+func (f *feed) Wanted(n *model.Node) {
+	if f.views.Has(n) { // its removal is planned, and will now bring it up to date instead
+		f.regained(n)
+	}
+	f.backlog.await(n)
+}
 
 // Unwanted implements [interest.Listener].
 func (f *feed) Unwanted(n *model.Node) {
@@ -115,6 +120,9 @@ func (f *feed) Unwanted(n *model.Node) {
 func (f *feed) changed(e model.Event) {
 	n := e.Node
 	if f.state == streaming && !f.backlog.behind {
+		if f.restoresRole(e) {
+			f.regained(n)
+		}
 		f.plan.change(e)
 		return
 	}

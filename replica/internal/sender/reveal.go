@@ -30,8 +30,25 @@ func (p *plan) scanRevealed() {
 func (p *plan) mayReveal(n *model.Node) bool {
 	head := p.feed.views.Head(n)
 	arriving := head.Told == 0 || head.Resuming
+	handedOver := head.Stepped || head.Stale || head.Owner != model.IDOf(n.Owner) // its event may wait behind a callback
 	hasConditions := slices.ContainsFunc(n.Objects, func(o *model.Object) bool { return len(o.Type.Conditions) > 0 })
-	return arriving || head.Stepped || head.Stale || hasConditions
+	return arriving || handedOver || hasConditions
+}
+
+// regained takes a node to which the client has lost and regained a right since its
+// last batch. The next one must not name the keys that its maps had only meanwhile.
+func (f *feed) regained(n *model.Node) {
+	for _, o := range n.Objects {
+		v, _ := f.views.Of(o)
+		v.Resuming = true
+	}
+}
+
+// restoresRole reports whether an event gives the client back the role that it was last told.
+func (f *feed) restoresRole(e model.Event) bool {
+	owns := e.Node.Owner == f.client
+	involved := e.Kind == model.OwnerChanged && (owns || e.OldOwner == f.client)
+	return involved && owns == (f.views.Head(e.Node).Owner == f.client.ID)
 }
 
 // moveTo starts a later version, and makes that the one at which the planned nodes arrive.
