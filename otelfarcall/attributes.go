@@ -8,6 +8,7 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/room"
 )
 
 // other stands for every value that is not told apart.
@@ -19,6 +20,9 @@ const (
 	percentileKey = attribute.Key("farcall.percentile")
 	queueKey      = attribute.Key("farcall.queue")
 	reasonKey     = attribute.Key("farcall.reason")
+	carrierKey    = attribute.Key("farcall.carrier")
+	stageKey      = attribute.Key("farcall.refusal.stage")
+	roomKindKey   = attribute.Key("farcall.room.kind")
 	typeKey       = attribute.Key("farcall.replica.type")
 	fieldKey      = attribute.Key("farcall.replica.field")
 )
@@ -65,6 +69,14 @@ var causes = []label{
 	{peer.ErrBanned, "banned"},
 	{peer.ErrClosedByRemote, "closed_by_remote"},
 	{peer.ErrClosed, "closed"},
+	{peer.ErrReplaced, "replaced"},
+	{peer.ErrWrongVersion, "wrong_version"},
+	{peer.ErrBadCredentials, "bad_credentials"},
+	{peer.ErrFull, "full"},
+	{peer.ErrNotAccepting, "not_accepting"},
+	{room.ErrNotFound, "no_room"},
+	{room.ErrRefused, "refused"},
+	{room.ErrFailed, "room_failed"},
 }
 
 func labelOf(err error, labels []label, otherwise string) string {

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/semconv/v1.45.0/rpcconv"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/farcall/farcall/internal/observe"
 	"github.com/farcall/farcall/rpc3"
 )
 
@@ -86,6 +87,7 @@ func (c *calls) trace(ctx context.Context, call *rpc3.CallInfo, next func(contex
 		return err
 	}
 	if call.Conn != nil {
+		span.SetAttributes(carrierKey.String(string(call.Conn.Carrier())))
 		if addr, ok := call.Conn.RemoteAddr().(*net.UDPAddr); ok {
 			span.SetAttributes(semconv.NetworkPeerAddress(addr.IP.String()), semconv.NetworkPeerPort(addr.Port))
 		}
@@ -101,10 +103,25 @@ func (c *calls) measure(ctx context.Context, call *rpc3.CallInfo, next func(cont
 	start := time.Now()
 	err := next(ctx)
 	took := time.Since(start).Seconds()
+	if observe.Parting(call.Name, err) {
+		return err
+	}
 	s := c.table.get(seriesKey{call.Name, call.Request, c.server(call), c.outcome(call, err)})
 	c.duration.Record(ctx, took, s.duration...)
 	c.size.Add(ctx, int64(call.Size), s.size...)
 	return err
+}
+
+// notRun counts an incoming call that has reached no interceptor, and so has taken no time.
+func (c *calls) notRun(f observe.Failure) {
+	if observe.Parting(f.Name, f.Err) {
+		return
+	}
+	key := seriesKey{function: f.Name, request: f.Request, outcome: callersOutcome(f.Err, f.Request)}
+	if f.Unknown {
+		key.function = other
+	}
+	c.duration.Record(context.Background(), 0, c.table.get(key).duration...)
 }
 
 // server is empty for an incoming call. The conventions ask for the address

@@ -1,27 +1,28 @@
 package otelfarcall
 
 import (
-	"context"
 	"slices"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/farcall/farcall/internal/observe"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
 )
 
 // connections reports the figures of an RPC's connections, all together.
 type connections struct {
-	meter                *meter
-	open, opened, closed metric.Int64Observable
-	totals, levels       []*sum
-	spreads              []spread
+	meter                        *meter
+	open, silent, opened, closed metric.Int64Observable
+	totals, levels               []*sum
+	spreads                      []spread
 
 	mu       sync.Mutex
 	live     map[*peer.Conn]struct{}
 	closedBy map[string]int64
+	carriers carriers
 }
 
 // A sum is one series, added up over the connections.
@@ -35,7 +36,7 @@ type sum struct {
 // A spread is a figure whose percentiles over the connections are reported.
 type spread struct {
 	instrument metric.Float64Observable
-	read       func(*peer.Stats) float64
+	read       func(*sample) (value float64, known bool)
 }
 
 func newConnections(m *meter) *connections {
@@ -51,6 +52,7 @@ func newConnections(m *meter) *connections {
 	return &connections{
 		meter:  m,
 		open:   m.level("farcall.connection.open", "{connection}", "Connections that are open."),
+		silent: m.level("farcall.connection.silent", "{connection}", "Open connections whose other end has stopped answering."),
 		opened: m.total("farcall.connection.opened", "{connection}", "Connections that were made."),
 		closed: m.total("farcall.connection.closed", "{connection}", "Connections that have ended."),
 		totals: []*sum{
@@ -70,12 +72,13 @@ func newConnections(m *meter) *connections {
 			of(queued, func(s *peer.Stats) uint64 { return uint64(s.ReceiveQueue) }, queueKey.String("receive")),
 		},
 		spreads: []spread{
-			{m.gauge("farcall.connection.rtt", "s", "Smoothed round trip."), func(s *peer.Stats) float64 { return s.RTT.Seconds() }},
-			{m.gauge("farcall.connection.jitter", "s", "Variation of the round trip."), func(s *peer.Stats) float64 { return s.Jitter.Seconds() }},
-			{m.gauge("farcall.connection.loss", "1", "Share of recent packets that were lost."), func(s *peer.Stats) float64 { return s.Loss }},
+			{m.gauge("farcall.connection.rtt", "s", "Smoothed round trip."), func(s *sample) (float64, bool) { return s.RTT.Seconds(), s.HasRTT }},
+			{m.gauge("farcall.connection.jitter", "s", "Variation of the round trip."), func(s *sample) (float64, bool) { return s.Jitter.Seconds(), s.HasRTT }},
+			{m.gauge("farcall.connection.loss", "1", "Share of recent packets that were lost."), func(s *sample) (float64, bool) { return s.Loss, s.HasLoss }},
 		},
 		live:     map[*peer.Conn]struct{}{},
 		closedBy: map[string]int64{},
+		carriers: newCarriers(m),
 	}
 }
 
@@ -106,18 +109,24 @@ func (c *connections) disconnected(conn *peer.Conn, cause error) {
 	defer c.mu.Unlock()
 	delete(c.live, conn)
 	c.closedBy[labelOf(cause, causes, other)]++
+	c.carriers.ended(conn.Carrier(), &stats)
 	for _, total := range c.totals {
 		total.past += total.read(&stats)
 	}
 }
 
-func (c *connections) observe(_ context.Context, o metric.Observer) error {
+func (c *connections) observe(o metric.Observer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	all := make([]peer.Stats, 0, len(c.live))
+	all, silent := make([]sample, 0, len(c.live)), int64(0)
 	for conn := range c.live {
-		all = append(all, conn.Stats())
+		s := sample{observe.VitalsOf(conn), conn.Carrier()}
+		all = append(all, s)
+		if s.Silent {
+			silent++
+		}
 	}
+	o.ObserveInt64(c.silent, silent, c.meter.with())
 
 	opened := int64(len(all))
 	for cause, n := range c.closedBy {
@@ -130,27 +139,34 @@ func (c *connections) observe(_ context.Context, o metric.Observer) error {
 	for _, s := range slices.Concat(c.totals, c.levels) {
 		n := s.past
 		for i := range all {
-			n += s.read(&all[i])
+			n += s.read(&all[i].Stats)
 		}
 		o.ObserveInt64(s.instrument, int64(n), s.attrs)
 	}
-	c.observeSpreads(o, slices.DeleteFunc(all, func(s peer.Stats) bool { return s.RTT == 0 })) // 0 is not yet measured
-	return nil
+	c.observeSpreads(o, all)
+	c.carriers.observe(o, all)
 }
 
-func (c *connections) observeSpreads(o metric.Observer, all []peer.Stats) {
-	if len(all) == 0 {
+func (c *connections) observeSpreads(o metric.Observer, all []sample) {
+	for _, s := range c.spreads {
+		var values []float64
+		for i := range all {
+			if value, known := s.read(&all[i]); known {
+				values = append(values, value)
+			}
+		}
+		observePercentiles(o, c.meter, s.instrument, values)
+	}
+}
+
+// observePercentiles sorts the values. It reports nothing if there are none.
+func observePercentiles(o metric.Observer, m *meter, instrument metric.Float64Observable, values []float64) {
+	if len(values) == 0 {
 		return
 	}
-	values := make([]float64, len(all))
-	for _, s := range c.spreads {
-		for i := range all {
-			values[i] = s.read(&all[i])
-		}
-		slices.Sort(values)
-		for _, p := range [...]int{50, 90, 99, 100} {
-			rank := (p*len(values) + 99) / 100
-			o.ObserveFloat64(s.instrument, values[rank-1], c.meter.with(percentileKey.Int(p)))
-		}
+	slices.Sort(values)
+	for _, p := range [...]int{50, 90, 99, 100} {
+		rank := (p*len(values) + 99) / 100
+		o.ObserveFloat64(instrument, values[rank-1], m.with(percentileKey.Int(p)))
 	}
 }

@@ -23,9 +23,10 @@ import (
 
 const delay = 10 * time.Millisecond
 
+var quiet = farcalltest.MachineConfig{RPC: rpc3.Config{Logger: slog.New(slog.DiscardHandler)}}
+
 func newCluster(t *testing.T, clients int) *farcalltest.Cluster {
-	machine := farcalltest.MachineConfig{RPC: rpc3.Config{Logger: slog.New(slog.DiscardHandler)}}
-	c := farcalltest.New(t, clients, farcalltest.Config{Link: netsim.Link{Delay: delay}, Server: machine, Client: machine})
+	c := farcalltest.New(t, clients, farcalltest.Config{Link: netsim.Link{Delay: delay}, Server: quiet, Client: quiet})
 	c.Server.RPC.MustRegister("Add", func(a, b int) int { return a + b })
 	return c
 }

@@ -26,6 +26,11 @@ func (m *meter) with(attrs ...attribute.KeyValue) metric.MeasurementOption {
 	return metric.WithAttributeSet(attribute.NewSet(slices.Concat(m.common, attrs)...))
 }
 
+// under returns a meter whose series all have more attributes. It makes no observed instruments.
+func (m *meter) under(attrs ...attribute.KeyValue) *meter {
+	return &meter{Meter: m.Meter, common: slices.Concat(m.common, attrs)}
+}
+
 func (m *meter) check(err error) { m.err = errors.Join(m.err, err) }
 
 func (m *meter) add(instrument metric.Observable, err error) {
@@ -40,9 +45,9 @@ func (m *meter) total(name, unit, description string) metric.Int64Observable {
 	return instrument
 }
 
-// seconds makes a time that only grows.
-func (m *meter) seconds(name, description string) metric.Float64Observable {
-	instrument, err := m.Float64ObservableCounter(name, metric.WithUnit("s"), metric.WithDescription(description))
+// amount makes a sum of fractions that only grows.
+func (m *meter) amount(name, unit, description string) metric.Float64Observable {
+	instrument, err := m.Float64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	m.add(instrument, err)
 	return instrument
 }

@@ -77,7 +77,7 @@ func TestNamesAndCodesCannotMultiplySeries(t *testing.T) {
 			require.Error(t, invoke(t.Context(), rpc, "Fail", 1000+i))
 			require.Error(t, invoke(t.Context(), rpc, fmt.Sprint("Missing", i)))
 		}
-		assert.Len(t, server.series("rpc.server.call.duration"), 64+2)
+		assert.Len(t, server.series("rpc.server.call.duration"), 64+2+1, "the codes, two kinds of other code, and all unknown names")
 		assert.Equal(t, values{
 			"_OTHER request Fail 100 farcall": 1, "application request Fail 1000 farcall": 1,
 			"_OTHER request Fail _OTHER farcall": 49, "application request Fail _OTHER farcall": 49,

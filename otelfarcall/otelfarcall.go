@@ -1,8 +1,9 @@
-// Package otelfarcall reports Farcall's connections, calls and replication to
-// OpenTelemetry, and carries trace context across calls.
+// Package otelfarcall reports Farcall's connections, calls, streams, rooms and
+// replication to OpenTelemetry, and carries trace context across calls.
 //
 //	stop, err := otelfarcall.Instrument(rpc, otelfarcall.Config{})
 //	stopWorld, err := otelfarcall.InstrumentWorld(world, otelfarcall.Config{})
+//	stopRooms, err := otelfarcall.InstrumentRooms(host, otelfarcall.Config{})
 //
 // The other end cannot multiply a metric's series without limit. No metric holds
 // a client's address or the text of an error, and [Config] bounds the names,
@@ -11,6 +12,7 @@ package otelfarcall
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 
@@ -38,8 +40,8 @@ type Config struct {
 	// the caller's span, and a one-way call has no span. By default a call joins
 	// its caller's trace.
 	UntrustedCallers bool
-	// MaxFunctions limits the function names that call metrics tell apart, in each
-	// direction. Later ones count together as "_OTHER". The default is 256.
+	// MaxFunctions limits the function names that the metrics of calls and streams tell
+	// apart, in each direction and kind of room. Later ones count together as "_OTHER". The default is 256.
 	MaxFunctions int
 	// MaxCodes does the same for rpc.status_code. The library's own codes are
 	// always told apart, and do not count. The default is 64.
@@ -68,25 +70,25 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-// Instrument measures r's connections and calls, and traces its calls, until
+// Instrument measures r's connections, calls and streams, and traces its calls, until
 // stop is called. Both may be called from any goroutine, at any time. Interceptors
 // that r already has are outside the measurement, and later ones inside it.
 func Instrument(r *rpc3.RPC, cfg Config) (stop func() error, err error) {
 	cfg = cfg.withDefaults()
 	m := newMeter(cfg)
-	outgoing, incoming := newCalls(cfg, m)
-	conns := newConnections(m)
-	unregister, err := m.start(conns.observe)
+	conns, traffic := newConnections(m), newTraffic(cfg, m, newStreamInstruments(m))
+	unregister, err := m.start(func(_ context.Context, o metric.Observer) error {
+		conns.observe(o)
+		traffic.streams.observe(o, r)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	removers := []func(){
-		conns.follow(r), r.InterceptOutgoing(outgoing.send), r.InterceptIncoming(incoming.receive),
-	}
+	removeConns, removeTraffic := conns.follow(r), traffic.follow(r)
 	return sync.OnceValue(func() error {
-		for _, remove := range removers {
-			remove()
-		}
+		removeConns()
+		removeTraffic()
 		return unregister()
 	}), nil
 }

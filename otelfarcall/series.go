@@ -85,7 +85,7 @@ func newLimitedSet(limit int) limitedSet { return limitedSet{limit, map[string]b
 
 // admit returns value if the set has it or has room for it, and "_OTHER" if not.
 func (s limitedSet) admit(value string) string {
-	if !s.values[value] && len(s.values) >= s.limit {
+	if value == other || !s.values[value] && len(s.values) >= s.limit {
 		return other
 	}
 	s.values[value] = true

@@ -17,11 +17,7 @@ func serverOf(conn *peer.Conn) string {
 	if conn == nil || !conn.Dialled() {
 		return ""
 	}
-	// The oldest version of peer that go.mod allows does not keep the name.
-	if named, ok := any(conn).(interface{ DialledAddr() string }); ok {
-		return named.DialledAddr()
-	}
-	return conn.RemoteAddr().String()
+	return conn.DialledAddr()
 }
 
 // serverAttributes splits an address. On a network of names, it may have no port.

@@ -2,74 +2,164 @@ package otelfarcall
 
 import (
 	"context"
+	"maps"
 	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/farcall/farcall/internal/observe"
 	"github.com/farcall/farcall/replica"
 )
 
 // sampleInterval is well within the ten seconds for which a snapshot keeps a world counting its traffic.
 const sampleInterval = time.Second
 
-// InstrumentWorld measures w's ticks, clients, nodes and traffic until stop is
-// called. Both may be called from any goroutine. The figures are taken inside
-// [replica.World.Tick], so a collection never waits for the game loop.
-// Of cfg, only MeterProvider and Attributes apply.
+// InstrumentWorld measures w's ticks, clients, nodes and traffic, and its
+// motion.Motion if it has one, until stop is called. Both may be called from any
+// goroutine. The figures are taken inside the game loop, so a collection never
+// waits for it. Of cfg, only MeterProvider and Attributes apply.
 func InstrumentWorld(w *replica.World, cfg Config) (stop func() error, err error) {
 	m := newMeter(cfg.withDefaults())
-	ticks := m.total("farcall.replica.ticks", "{tick}", "Ticks of this world.")
-	tickTime := m.seconds("farcall.replica.tick.time", "Time spent in ticks.")
-	clients := m.level("farcall.replica.clients", "{client}", "Clients that have joined.")
-	lost := m.total("farcall.replica.lost", "{update}", "Updates that the server has given up on.")
-	overBudget := m.total("farcall.replica.over_budget", "{tick}", "Ticks that left something for later, for each client.")
-	nodes := m.level("farcall.replica.nodes", "{node}", "Nodes in the world.")
-	sent := m.total("farcall.replica.sent", "By", "Values that the server sent, to all clients together.")
-
-	var latest atomic.Pointer[replica.Snapshot]
+	instruments, probe := newWorldInstruments(m), new(worldProbe)
 	unregister, err := m.start(func(_ context.Context, o metric.Observer) error {
-		snapshot := latest.Load()
-		if snapshot == nil {
-			return nil
-		}
-		stats, common := w.Stats(), m.with()
-		o.ObserveInt64(ticks, int64(stats.Ticks), common)
-		o.ObserveFloat64(tickTime, stats.TickTime.Seconds(), common)
-		o.ObserveInt64(clients, int64(stats.Clients), common)
-		o.ObserveInt64(lost, int64(stats.UpdatesLost), common)
-		o.ObserveInt64(overBudget, int64(stats.OverBudget), common)
-		o.ObserveInt64(nodes, int64(stats.Nodes), common)
-		for typ, fields := range snapshot.Traffic {
-			for field, bytes := range fields {
-				o.ObserveInt64(sent, bytes, m.with(typeKey.String(typ), fieldKey.String(field)))
-			}
-		}
+		var tally worldTally
+		tally.add(w, probe)
+		instruments.observe(o, &tally)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+	stopSampling := sampleUntilStopped(func() { probe.ask(w) })
+	return sync.OnceValue(func() error {
+		stopSampling()
+		return unregister()
+	}), nil
+}
 
+// sampleUntilStopped runs sample at once, and then after each interval.
+func sampleUntilStopped(sample func()) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var sampler sync.WaitGroup
 	sampler.Go(func() {
 		for ctx.Err() == nil {
-			// An offset past every node copies none of them.
-			if snapshot, err := w.Inspect(ctx, replica.Query{Offset: math.MaxInt}); err == nil {
-				latest.Store(&snapshot)
-			}
+			sample()
 			select {
 			case <-time.After(sampleInterval):
 			case <-ctx.Done():
 			}
 		}
 	})
-	return sync.OnceValue(func() error {
+	return func() {
 		cancel()
 		sampler.Wait()
-		return unregister()
-	}), nil
+	}
+}
+
+// A worldProbe gets a world's traffic from the goroutine that ticks it.
+type worldProbe struct {
+	asked  atomic.Bool
+	latest atomic.Pointer[replica.Snapshot]
+}
+
+// ask has the next Tick take a snapshot. It never waits.
+func (p *worldProbe) ask(w *replica.World) {
+	if p.asked.Swap(true) {
+		return
+	}
+	queued := observe.AfterTick(w, func() {
+		p.latest.Store(new(w.Snapshot(replica.Query{Offset: math.MaxInt}))) // an offset past every node copies none of them
+		p.asked.Store(false)
+	})
+	if !queued {
+		p.asked.Store(false)
+	}
+}
+
+type fieldName struct{ typ, field string }
+
+// A worldTally adds up the figures of worlds.
+type worldTally struct {
+	ticked                  bool // a world has ticked, so there is something to report
+	ticks, lost, overBudget uint64
+	tickTime                time.Duration
+	sent                    map[fieldName]int64
+	nodes, clients          int
+	motion                  motionTally
+}
+
+func (t *worldTally) add(w *replica.World, probe *worldProbe) {
+	stats := w.Stats()
+	if stats.Ticks == 0 {
+		return
+	}
+	t.ticked = true
+	t.ticks += stats.Ticks
+	t.lost += stats.UpdatesLost
+	t.overBudget += stats.OverBudget
+	t.tickTime += stats.TickTime
+	t.nodes += stats.Nodes
+	t.clients += stats.Clients
+	t.motion.add(w)
+
+	if t.sent == nil {
+		t.sent = map[fieldName]int64{}
+	}
+	if snapshot := probe.latest.Load(); snapshot != nil {
+		for typ, fields := range snapshot.Traffic {
+			for field, bytes := range fields {
+				t.sent[fieldName{typ, field}] += bytes
+			}
+		}
+	}
+}
+
+// totals returns a copy with only the counts that never fall, which is what is left of worlds that have ended.
+func (t *worldTally) totals() worldTally {
+	totals := *t
+	totals.sent, totals.nodes, totals.clients, totals.motion.waiting = maps.Clone(t.sent), 0, 0, 0
+	return totals
+}
+
+type worldInstruments struct {
+	meter                                         *meter
+	ticks, clients, lost, overBudget, nodes, sent metric.Int64Observable
+	tickTime                                      metric.Float64Observable
+	motion                                        motionInstruments
+}
+
+func newWorldInstruments(m *meter) *worldInstruments {
+	return &worldInstruments{
+		meter:      m,
+		ticks:      m.total("farcall.replica.ticks", "{tick}", "Ticks of this world."),
+		tickTime:   m.amount("farcall.replica.tick.time", "s", "Time spent in ticks."),
+		clients:    m.level("farcall.replica.clients", "{client}", "Clients that have joined."),
+		lost:       m.total("farcall.replica.lost", "{update}", "Updates that the server has given up on."),
+		overBudget: m.total("farcall.replica.over_budget", "{tick}", "Ticks that left something for later, for each client."),
+		nodes:      m.level("farcall.replica.nodes", "{node}", "Nodes in the world."),
+		sent:       m.total("farcall.replica.sent", "By", "Values that the server sent, to all clients together."),
+		motion:     newMotionInstruments(m),
+	}
+}
+
+func (in *worldInstruments) observe(o metric.Observer, t *worldTally, attrs ...attribute.KeyValue) {
+	if !t.ticked {
+		return
+	}
+	m := in.meter.under(attrs...)
+	common := m.with()
+	o.ObserveInt64(in.ticks, int64(t.ticks), common)
+	o.ObserveFloat64(in.tickTime, t.tickTime.Seconds(), common)
+	o.ObserveInt64(in.clients, int64(t.clients), common)
+	o.ObserveInt64(in.lost, int64(t.lost), common)
+	o.ObserveInt64(in.overBudget, int64(t.overBudget), common)
+	o.ObserveInt64(in.nodes, int64(t.nodes), common)
+	for name, bytes := range t.sent {
+		o.ObserveInt64(in.sent, bytes, m.with(typeKey.String(name.typ), fieldKey.String(name.field)))
+	}
+	in.motion.observe(o, &t.motion, common)
 }
