@@ -237,7 +237,7 @@ func pausingFreezes(t *testing.T, s *stage) {
 
 func keysAddressesAndPhones(t *testing.T, s *stage) {
 	s.spawn(&crate{Label: "child"}, replica.ChildOf(s.spawn(&crate{Label: strings.Repeat("long ", 20)})))
-	for i := 3; i <= pageSize+5; i++ {
+	for i := 3; i <= 2*pageSize; i++ { // the second page is full, so it reuses the last row of the first
 		s.spawn(&crate{Label: fmt.Sprint("row", i)})
 	}
 	p := s.show("view=nodes&node=x&conn=-1&sort=<b>bad</b>")

@@ -81,7 +81,7 @@ func TestRefusedDiallersAndJoinsLeaveRows(t *testing.T) {
 		view := decode[connectionsView](t, get(h, fmt.Sprint("view=connections&conn=", client.ServerConn.ID())))
 		assert.Empty(t, view.Selected.Cause, "a client that was refused a room is still connected")
 
-		c.Server.Peer.Ban(netip.MustParsePrefix(client.Host()+"/32"), time.Hour)
+		require.NoError(t, c.Server.Peer.Ban(netip.MustParsePrefix(client.Host()+"/32"), time.Hour))
 		time.Sleep(time.Second)
 		_, err = client.Peer.Dial(t.Context(), address)
 		require.ErrorIs(t, err, peer.ErrBanned)

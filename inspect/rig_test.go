@@ -134,7 +134,8 @@ func (r *rig) openStream(name string) (stop func()) {
 	})
 	ctx, cancel := context.WithCancel(r.t.Context())
 	go func() {
-		for range rpc3.Stream[[]byte](ctx, r.Cluster.Clients[0].RPC.All(), name) {
+		blocks := rpc3.Stream[[]byte](ctx, r.Cluster.Clients[0].RPC.All(), name)
+		for range blocks {
 			<-ctx.Done()
 		}
 	}()

@@ -80,7 +80,8 @@ func TestStreamsAreCountedWhileOpenAndAfterwards(t *testing.T) {
 
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		for range rpc3.Stream[[]byte](ctx, to, "Blocks", 1_000_000) {
+		for _, err := range rpc3.Stream[[]byte](ctx, to, "Blocks", 1_000_000) {
+			require.NoError(t, err)
 			time.Sleep(3 * time.Second)
 			assert.EqualValues(t, 1, server.series("farcall.stream.open")[key])
 			assert.EqualValues(t, 1, server.series("farcall.stream.blocked")[key])

@@ -21,13 +21,17 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-// What an observer is, and what it is told.
 type (
+	// An Observer hears of what interceptors and listeners miss.
 	Observer = rpchook.Observer
-	Failure  = rpchook.Failure
-	Refusal  = transport.Refusal
-	Stream   = rpchook.Stream
-	Flow     = rpchook.Flow
+	// A Failure is a call that failed.
+	Failure = rpchook.Failure
+	// A Refusal is a client that was turned away.
+	Refusal = transport.Refusal
+	// A Stream is a snapshot of a streaming call.
+	Stream = rpchook.Stream
+	// A Flow is one direction of a Stream.
+	Flow = rpchook.Flow
 )
 
 // Watch has o hear of r's events until remove is called.
