@@ -244,7 +244,7 @@ func keysAddressesAndPhones(t *testing.T, s *stage) {
 	p.see("#notice", `Part of the address was ignored.*not "<b>bad</b>"`)
 	p.see("#status", "Live")
 	assert.Equal(t, "#view=nodes", p.fragment())
-	assert.Empty(t, p.text("#alert"))
+	p.see("#alert", "^$")
 
 	p.click("td:last-child", "row49")
 	p.press("ArrowDown")

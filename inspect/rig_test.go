@@ -54,6 +54,7 @@ func newRig(t *testing.T, identities ...string) *rig {
 // newRigWith also has setUp add to each world.
 func newRigWith(t *testing.T, setUp func(*replica.World) error, identities ...string) *rig {
 	cfg := farcalltest.Config{Link: netsim.Link{Delay: 20 * time.Millisecond}, Server: quiet, Client: quiet}
+	cfg.Server.Peer.Timeout, cfg.Client.Peer.Timeout = 5*time.Minute, 5*time.Minute // a silent client outlasts a slow browser
 	waiting := make(chan string, len(identities))
 	for _, identity := range identities {
 		waiting <- identity
