@@ -36,6 +36,17 @@ func TestRoomsFillAndThenSpreadToTheLeastLoadedServer(t *testing.T) {
 	assert.Len(t, rooms, 6)
 }
 
+func TestAJoinFindsItsLabelsOnAnyServer(t *testing.T) {
+	s := newScene(t, 2)
+	s.create(s.servers[0], map[string]string{"map": "dunes", "mode": "duel"})
+	ice := s.create(s.servers[1], map[string]string{"map": "ice", "mode": "duel"})
+	c, q := s.clientOf(s.servers[0], ""), room.Query{Kind: "match", Labels: map[string]string{"map": "ice", "mode": "duel"}}
+	rooms, err := room.List(t.Context(), c.conn, q)
+	require.NoError(t, err)
+	assert.Equal(t, []room.Info{ice.Info()}, rooms)
+	assert.Equal(t, ice.ID(), c.join(q).room)
+}
+
 func TestJoinsThatRaceThroughTwoServersShareARoom(t *testing.T) {
 	s := newScene(t, 3)
 	var rooms [seats]string

@@ -23,8 +23,9 @@ const (
 
 func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), 25*time.Second)
-	defer cancel()
-	if err := run(ctx, os.Stdout); err != nil {
+	err := run(ctx, os.Stdout)
+	cancel()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
