@@ -7,6 +7,7 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/rpc3/internal/pool"
 )
 
 // whenFull is what a call does when a send queue has no room.
@@ -49,4 +50,26 @@ func waitRoom(ctx context.Context, conn *peer.Conn, size int, d peer.Delivery) e
 			return fmt.Errorf("%w: the send queue is not moving, and other requests wait for this handler", errors.Busy)
 		}
 	}
+}
+
+// waitRoom waits for room for the call. A pool's call gives up on a replica that falls silent.
+func (o *outgoing) waitRoom(ctx context.Context, conn *peer.Conn) error {
+	stuck := o.stuck
+	if stuck == nil {
+		return waitRoom(ctx, conn, o.size, o.delivery)
+	}
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		select {
+		case <-stuck:
+			stop()
+		case <-waiting.Done():
+		}
+	}()
+	err := waitRoom(waiting, conn, o.size, o.delivery)
+	if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+		return pool.ErrStuck
+	}
+	return err
 }

@@ -25,6 +25,9 @@ type outgoing struct {
 	size     int // of the message that sendTo last tried
 	// shared holds the message without and with its name, if recipients share it.
 	shared [2][]byte
+
+	// stuck is nil unless the call is a pool's. It closes when the replica is silent.
+	stuck <-chan struct{}
 }
 
 // prepare checks and encodes a call into o, which must then be released.
@@ -158,7 +161,7 @@ func (o *outgoing) sendTo(s *session) error {
 // retryWhenRoom takes the error of sendTo. While that is a full queue, it waits for room and tries again.
 func (o *outgoing) retryWhenRoom(ctx context.Context, s *session, err error) error {
 	for errors.Is(err, peer.ErrQueueFull) {
-		if err := waitRoom(ctx, s.conn, o.size, o.delivery); err != nil {
+		if err := o.waitRoom(ctx, s.conn); err != nil {
 			return err
 		}
 		err = o.sendTo(s)

@@ -48,7 +48,8 @@ func (p *pooledRequest) Exchange(
 	ctx context.Context, conn pool.Conn, alarm pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
 	s, pending := sessionOf(conn), p.rpc.blockingRequest()
-	p.session, pending.Interruptible = s, alarm.Silence != nil
+	p.session, p.stuck = s, alarm.Stuck
+	pending.Interruptible = alarm.Silence != nil
 	out, finished := outbound.Outcome{Err: p.send(ctx, pending)}, true
 	if out.Err == nil {
 		out, finished = s.outbound.WaitUntil(ctx, pending, alarm.Hedge)
@@ -99,8 +100,9 @@ func (t *Target) queuePooled(ctx context.Context, o *outgoing, full whenFull) er
 
 // Exchange implements pool.Request.
 func (c *pooledCall) Exchange(
-	ctx context.Context, conn pool.Conn, _ pool.Alarm,
+	ctx context.Context, conn pool.Conn, alarm pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
+	c.call.stuck = alarm.Stuck
 	return outbound.Outcome{Err: outbound.NotRun(c.target.queue(ctx, &c.call, sessionOf(conn), c.full))}, nil
 }
 

@@ -177,6 +177,7 @@ func (q *request) send(ctx context.Context, pending *outbound.Request) error {
 		q.addLineage()
 	}
 	pending.Route, pending.Streaming = message.RouteOf(q.delivery.Control, q.delivery.Channel), q.stream != nil
+	pending.MarkSending()
 	id, alone := s.outbound.Add(pending, timeout)
 	q.call.ID = id
 	if q.stream != nil {
@@ -190,6 +191,7 @@ func (q *request) send(ctx context.Context, pending *outbound.Request) error {
 		err = q.retryWhenRoom(ctx, s, err)
 	}
 	if err == nil {
+		s.outbound.Sent(pending)
 		return nil
 	}
 	if withdrawn := s.outbound.Withdraw(pending); !withdrawn {

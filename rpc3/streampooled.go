@@ -28,9 +28,9 @@ func (q *request) streamPooled(ctx context.Context, sent func()) outbound.Outcom
 
 // Exchange implements pool.Request.
 func (p *pooledStream) Exchange(
-	ctx context.Context, conn pool.Conn, _ pool.Alarm,
+	ctx context.Context, conn pool.Conn, alarm pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
-	p.direct.session = sessionOf(conn)
+	p.direct.session, p.direct.stuck = sessionOf(conn), alarm.Stuck
 	return p.direct.startAndWait(ctx, func() {}), nil
 }
 

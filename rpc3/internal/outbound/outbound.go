@@ -7,6 +7,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/errors"
@@ -48,6 +49,7 @@ type Request struct {
 	callback func(Outcome)
 
 	id      uint64
+	sending atomic.Bool   // from MarkSending until Sent
 	unsent  bool          // see MarkUnsent
 	expires time.Duration // since the start of its Requests; 0 if a context has the deadline
 	unwatch func() bool   // undoes CancelWith
@@ -60,6 +62,10 @@ func Blocking() *Request { return &Request{outcome: make(chan Outcome, 2)} }
 // Async returns a request whose outcome goes to callback, which must not block.
 func Async(callback func(Outcome)) *Request { return &Request{callback: callback} }
 
+// MarkSending, before Add, has Close leave the request to its sender, who alone
+// knows whether it has left. [Requests.Sent] or Withdraw must follow.
+func (q *Request) MarkSending() { q.sending.Store(true) }
+
 // MarkUnsent makes Wait say ErrNotRun of a blocking request that could neither be sent nor withdrawn.
 func (q *Request) MarkUnsent() { q.unsent = true }
 
@@ -69,12 +75,12 @@ type Requests struct {
 	conn    executor.Corker
 	answers *answers.Sender
 	start   time.Time
+	closed  atomic.Pointer[error] // Close's
 
 	mu   sync.Mutex
 	open tickets.Table[Request]
 	// The timeout is the same for all, so one timer serves, and is seldom touched.
-	sweep  *time.Timer
-	closed bool
+	sweep *time.Timer
 	// started is the other end's word on which requests it has started, or nil.
 	started *message.Started
 }
@@ -94,11 +100,19 @@ func (r *Requests) Add(q *Request, timeout time.Duration) (id uint64, alone bool
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if timeout > 0 && r.sweep == nil && !r.closed {
+	if timeout > 0 && r.sweep == nil && r.closed.Load() == nil {
 		r.sweep = time.AfterFunc(timeout, r.expire)
 	}
 	q.id = r.open.Add(q)
 	return q.id, r.open.Len() == 1
+}
+
+// Sent says that the connection has taken the request.
+func (r *Requests) Sent(q *Request) {
+	q.sending.Store(false)
+	if err := r.closed.Load(); err != nil { // Close may have passed over it
+		r.Close(*err)
+	}
 }
 
 // KeepOpen lifts the timeout that Add gave a request.
@@ -110,7 +124,16 @@ func (r *Requests) KeepOpen(q *Request) {
 
 // Withdraw undoes Add, for a request that could not be sent. If it returns
 // false, it came too late, and the request gets an outcome.
-func (r *Requests) Withdraw(q *Request) bool { return r.take(q.id) != nil }
+func (r *Requests) Withdraw(q *Request) bool {
+	if r.take(q.id) == nil {
+		return false
+	}
+	select {
+	case <-q.outcome: // an interruption, which must not reach the request's next use
+	default:
+	}
+	return true
+}
 
 // Complete gives a request its outcome, unless it has had one.
 func (r *Requests) Complete(id uint64, out Outcome) {
@@ -153,17 +176,19 @@ func (r *Requests) FailUnsent(ids []uint64, err error) {
 	}
 }
 
-// Close fails the open requests with err.
+// Close fails the open requests with err, except those that are being sent.
 func (r *Requests) Close(err error) {
 	var failed []*Request
 	r.mu.Lock()
-	r.closed = true
+	r.closed.Store(&err)
 	started := r.started
 	if r.sweep != nil {
 		r.sweep.Stop()
 	}
-	for id := range r.open.All() {
-		failed = append(failed, r.open.Take(id))
+	for id, q := range r.open.All() {
+		if !q.sending.Load() {
+			failed = append(failed, r.open.Take(id))
+		}
 	}
 	r.mu.Unlock()
 	for _, q := range failed {
@@ -228,7 +253,7 @@ func (r *Requests) sweepExpired() (expired []uint64) {
 		}
 	}
 	r.sweep = nil
-	if next != math.MaxInt64 && !r.closed {
+	if next != math.MaxInt64 && r.closed.Load() == nil {
 		r.sweep = time.AfterFunc(max(next-now, minSweep, time.Duration(r.open.Len())*sweepPerOpen), r.expire)
 	}
 	return expired

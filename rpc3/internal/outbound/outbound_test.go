@@ -115,3 +115,36 @@ func TestManyRequestsThatTimeOutInTurnShareFewSweeps(t *testing.T) {
 }
 
 func (c *conn) Abort(error) {}
+
+func TestAWithdrawnRequestKeepsNoInterruption(t *testing.T) {
+	withRequests(t, func(t *testing.T, r *Requests, _ *conn) {
+		q := Blocking()
+		q.Interruptible = true
+		r.Add(q, 0)
+		r.Interrupt()
+		require.True(t, r.Withdraw(q))
+
+		id, _ := r.Add(q, 0)
+		r.Complete(id, Outcome{})
+		_, finished := r.WaitUntil(t.Context(), q, nil)
+		assert.True(t, finished)
+	})
+}
+
+func TestCloseLeavesARequestThatIsBeingSentToItsSender(t *testing.T) {
+	withRequests(t, func(t *testing.T, r *Requests, _ *conn) {
+		var outcomes []Outcome
+		add := func() *Request {
+			q := Async(func(out Outcome) { outcomes = append(outcomes, out) })
+			q.MarkSending()
+			r.Add(q, 0)
+			return q
+		}
+		refused, queued := add(), add()
+		r.Close(peer.ErrClosed)
+		assert.True(t, r.Withdraw(refused))
+		assert.Empty(t, outcomes)
+		r.Sent(queued)
+		assert.Equal(t, []Outcome{{Err: peer.ErrClosed}}, outcomes)
+	})
+}

@@ -21,8 +21,13 @@ type Request interface {
 	Repeatable() bool
 }
 
+// ErrStuck is the outcome of an attempt that never left, as its replica fell silent while it waited for room.
+var ErrStuck = outbound.NotRun(fmt.Errorf("%w, and the replica is silent", peer.ErrQueueFull))
+
 // An Alarm says when an attempt is overdue. The zero Alarm never does.
 type Alarm struct {
+	// Stuck closes when an attempt that still waits for room is to end with [ErrStuck].
+	Stuck <-chan struct{}
 	// Silence closes when the replica is silent. Exchange need not watch it, as [Conn.Interrupt] follows.
 	Silence <-chan struct{}
 	Hedge   <-chan time.Time
@@ -99,6 +104,9 @@ func (pl *plan) attempt(ctx context.Context, r *replica) (settled bool) {
 	if out.Err == nil {
 		return true
 	}
+	if errors.Is(out.Err, errors.ErrNotRun) && errors.Is(out.Err, ErrStuck) { // it was not sent, so it does not count
+		return ctx.Err() != nil
+	}
 	pl.tried = append(pl.tried, r)
 	return ctx.Err() != nil || !pl.isRetryable(out.Err) || !pl.mayAttempt(isGone(r, out.Err))
 }
@@ -114,6 +122,7 @@ func (pl *plan) exchange(ctx context.Context, r *replica) (_ outbound.Outcome, r
 	if pl.Idempotent && !pl.OpenEnded {
 		alarm = pl.alarmFor(r)
 	}
+	alarm.Stuck = r.silenced()
 	return pl.request.Exchange(ctx, r.conn, alarm)
 }
 
