@@ -6,15 +6,6 @@ import (
 	"github.com/farcall/farcall/internal/details"
 )
 
-func init() {
-	details.Of = func(err error) []details.Detail { return appendDetails(nil, err) }
-	details.Set = func(remote error, list []details.Detail) {
-		if e, ok := AsType[*Remote](remote); ok && len(list) > 0 {
-			e.details = &list
-		}
-	}
-}
-
 // WithDetail returns err with a value attached, which a caller reads with
 // [Detail] if a handler returns the error. The value travels as an argument
 // would, under its type's name. An error may have several, of 4 KiB in all.
@@ -68,9 +59,9 @@ func appendDetails(list []details.Detail, err error) []details.Detail {
 	case *detailed:
 		return appendDetails(append(list, e.detail), e.error)
 	case *Remote:
-		if e.details != nil {
-			return append(list, *e.details...)
-		}
+		return append(list, e.annex().Details...)
+	case details.Cover:
+		return appendDetails(list, e.Covered())
 	case interface{ Unwrap() error }:
 		return appendDetails(list, e.Unwrap())
 	case interface{ Unwrap() []error }:

@@ -94,21 +94,14 @@ func (c Code) Is(target error) bool {
 	return c == DeadlineExceeded && target == context.DeadlineExceeded
 }
 
-// ErrNotRun matches a call's error only if the handler certainly never started,
-// and never will. Making the call again is then always safe. The error has a
-// cause of its own too, such as [Busy].
-var ErrNotRun = New("the call did not run")
-
 // Remote is the receiver's answer to a call that it refused, or that failed there.
+//
+// Its details, and whether it matches rpc3.ErrNotRun, belong to the pointer that
+// the library made. A copy of the struct has neither.
 type Remote struct {
 	Code     Code
 	Function string // the name that was called; empty while a refusal is still at the receiver
 	Message  string // the receiver's explanation, as it sent it; may be empty
-	// NotRun says that the request's handler never started. It makes the error match
-	// [ErrNotRun]. The library sets it, whatever a handler's error says.
-	NotRun bool
-
-	details *[]details.Detail // a pointer keeps Remote comparable
 }
 
 // Error gives the function, the code and the message. Text that a terminal or
@@ -124,8 +117,8 @@ func (e *Remote) Error() string {
 	return text
 }
 
-// Is makes the error match [ErrNotRun] if NotRun is set.
-func (e *Remote) Is(target error) bool { return e.NotRun && target == ErrNotRun }
+// Is makes the error match rpc3.ErrNotRun if the request's handler never started.
+func (e *Remote) Is(target error) bool { return target == details.ErrNotRun && e.annex().NotRun }
 
 // Unwrap returns the code.
 func (e *Remote) Unwrap() error { return e.Code }

@@ -27,7 +27,7 @@ func TestErrNotRunMatchesExactlyTheFailuresBeforeAHandlerStarts(t *testing.T) {
 			s.server.MustRegister("Int", func(int) {})
 			s.server.MustRegister("Guarded", func() {}, rpc3.Guard(func(*rpc3.Caller) error { return errors.Busy }))
 			s.server.MustRegister("Busy", func() error { return errors.Busy })
-			s.server.MustRegister("Claim", func() error { return &errors.Remote{Code: errors.Busy, NotRun: true} })
+			s.server.MustRegister("Claim", func() error { return request(t.Context(), s.server.Local(), "Missing") })
 			s.server.MustRegister("Sentinel", func() error { return rpc3.ErrNotRun })
 			s.server.MustRegister("Panic", func() { panic("oh") })
 			s.server.MustRegister("Result", func() any { return make(chan int) })
@@ -47,6 +47,39 @@ func TestErrNotRunMatchesExactlyTheFailuresBeforeAHandlerStarts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARefusalIsABareRemoteThatEqualsItsLiteral(t *testing.T) {
+	once(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		s.server.MustRegister("Guarded", func() {}, rpc3.Guard(func(*rpc3.Caller) error { return errors.WithDetail(errors.Busy, 7) }))
+		err := request(t.Context(), s.toServer, "Guarded")
+		assert.Equal(t, &errors.Remote{Code: errors.Busy, Function: "Guarded"}, err)
+		assert.ErrorIs(t, err, rpc3.ErrNotRun)
+		detail, _ := errors.Detail[int](err)
+		assert.Equal(t, 7, detail)
+	})
+}
+
+func TestADetailOutlastsAnEarlierAttemptThatRan(t *testing.T) {
+	once(t, func(t *testing.T, s *scene) {
+		s.connect(1)
+		ran := false
+		s.server.MustRegister("Once", func() { ran = true }, rpc3.Guard(func(*rpc3.Caller) error {
+			if ran {
+				return errors.WithDetail(errors.Forbidden, 7)
+			}
+			return nil
+		}))
+		s.client.InterceptOutgoing(func(ctx context.Context, _ *rpc3.CallInfo, next func(context.Context) error) error {
+			assert.NoError(t, next(ctx))
+			return fmt.Errorf("again: %w", next(ctx))
+		})
+		err := request(t.Context(), s.toServer, "Once")
+		assert.NotErrorIs(t, err, rpc3.ErrNotRun)
+		detail, _ := errors.Detail[int](err)
+		assert.Equal(t, 7, detail)
+	})
 }
 
 func TestACallThatNeverLeftDidNotRun(t *testing.T) {

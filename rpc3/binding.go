@@ -154,7 +154,7 @@ func (b *binding) serve(q *inbound.Request, streams *handlerStreams) {
 	switch headers := x.given.takeReplyHeaders(); {
 	case failure != nil:
 		answer := b.failureAnswer(failure)
-		answer.Headers = headers
+		answer.Headers, answer.NotRun = headers, x.refused
 		q.Answer(answer)
 	case len(headers) > 0:
 		q.Answer(&message.Answer{Kind: message.KindReply, Headers: headers, Result: buf.bytes})

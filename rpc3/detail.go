@@ -2,6 +2,7 @@ package rpc3
 
 import (
 	"fmt"
+	"weak"
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/errors"
@@ -49,17 +50,26 @@ func (r *RPC) failureIn(a *message.Answer) *errors.Remote {
 		if len(list) == maxDetails {
 			break
 		}
-		list = append(list, details.Detail{Type: string(name), Encoded: encoded, Decode: func(into any) error {
-			var d codec.Decoder
-			r.decoder(&d)
-			if err := d.Reset(encoded); err != nil {
-				return err
-			}
-			return d.Decode(into)
-		}})
+		list = append(list, details.Detail{Type: string(name), Encoded: encoded, Decode: r.detailDecoder(encoded)})
 	}
-	details.Set(&failure, list)
+	// The report of a one-way call does not say which call it is about.
+	details.Attach(&failure, details.Annex{NotRun: a.NotRun && a.ID != 0, Details: list})
 	return &failure
+}
+
+// detailDecoder returns a function that keeps neither r nor its objects alive, as they may hold the error.
+func (r *RPC) detailDecoder(encoded []byte) func(into any) error {
+	limits, dialect, objects := r.cfg.Limits, r.cfg.Dialect, weak.Make(r.objects.Load())
+	return func(into any) error {
+		d := codec.Decoder{Limits: limits, Dialect: dialect}
+		if manager := objects.Value(); manager != nil {
+			d.Objects = manager
+		}
+		if err := d.Reset(encoded); err != nil {
+			return err
+		}
+		return d.Decode(into)
+	}
 }
 
 // maxDetails keeps a failure that is full of empty details from taking far more memory than its message.

@@ -22,6 +22,7 @@ type execution struct {
 	unreliable bool
 
 	started bool    // its handler has started, or still may
+	refused bool    // it has failed, and its handler will never start
 	given   *Caller // what its guards and its handler got, if they take one
 }
 
@@ -69,7 +70,7 @@ func (x *execution) run(ctx context.Context, f *function, interceptors []*Interc
 	}
 	if err != nil {
 		failure = failureOf(x.name, err, errors.HandlerFailed)
-		failure.NotRun = !x.started && !x.call.Has(message.Signal)
+		x.refused = !x.started && !x.call.Has(message.Signal)
 	}
 	returned = true
 	return failure

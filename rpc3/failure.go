@@ -58,7 +58,8 @@ func failureOf(name string, err error, fallback errors.Code) *errors.Remote {
 	}
 	// The details of another function's failure belong with its code.
 	own := !wraps || remote.Function == "" || remote.Code == f.Code
-	details.Set(f, slices.DeleteFunc(details.Of(err), func(d details.Detail) bool { return !own && d.Value == nil }))
+	list := slices.DeleteFunc(details.Of(err), func(d details.Detail) bool { return !own && d.Value == nil })
+	details.Attach(f, details.Annex{Details: list})
 	return f
 }
 

@@ -36,7 +36,7 @@ func Invoke[T any](ctx context.Context, t Target, name string, args ...any) (T, 
 // Poll with [Config.Polled], and otherwise on a goroutine of the library's.
 func InvokeAsync[T any](ctx context.Context, t Target, name string, done func(T, error), args ...any) error {
 	if done == nil {
-		return fmt.Errorf("rpc3: call %q: done is nil; for no reply, use Call", name)
+		return outbound.NotRun(fmt.Errorf("rpc3: call %q: done is nil; for no reply, use Call", name))
 	}
 	return t.invokeAsync(ctx, name, args, nil, func(out outbound.Outcome) {
 		var result, zero T

@@ -40,9 +40,17 @@ func (o *outgoing) runLocally(ctx context.Context) error {
 		return nil
 	}
 	if failure := run(ctx); failure != nil {
-		return failure
+		return x.localError(failure)
 	}
 	return nil
+}
+
+// localError returns a failure as a caller in this process gets it.
+func (x *execution) localError(failure *errors.Remote) error {
+	if x.refused {
+		return outbound.NotRun(failure)
+	}
+	return failure
 }
 
 // startLocally starts a request to this process. done, which must not block, gets the outcome once.
@@ -75,7 +83,7 @@ func (q *request) startLocally(ctx context.Context, done func(outbound.Outcome))
 		}
 		x.reply = new(buffer)
 		if failure := x.runNow(withScope(ctx, scope)); failure != nil {
-			out = outbound.Outcome{Err: failure}
+			out = outbound.Outcome{Err: x.localError(failure)}
 		} else {
 			out = outbound.Outcome{Result: x.reply.bytes}
 		}

@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/details"
 	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
 
 // ErrNotRun matches a call's error only if the handler certainly never started,
-// and never will. Making the call again is then always safe. It is [errors.ErrNotRun].
-var ErrNotRun = errors.ErrNotRun
+// and never will. Making the call again is then always safe. The error has a
+// cause of its own too, such as [errors.Busy].
+var ErrNotRun = details.ErrNotRun
 
 // unsent returns the error of a call that has not left this process.
 func (o *outgoing) unsent(format string, args ...any) error {

@@ -91,7 +91,7 @@ func call(ctx context.Context, e *env, d *dialler, addr string, r *request) erro
 // lacksStream reports whether a function has refused a call with a text that begins so.
 func lacksStream(err error, text string) bool {
 	remote, ok := errors.AsType[*errors.Remote](err)
-	return ok && remote.NotRun && remote.Code == errors.BadArguments && strings.HasPrefix(remote.Message, text)
+	return ok && errors.Is(err, rpc3.ErrNotRun) && remote.Code == errors.BadArguments && strings.HasPrefix(remote.Message, text)
 }
 
 // A callOutput prints what one call gives.

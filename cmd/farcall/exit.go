@@ -13,6 +13,7 @@ import (
 	"github.com/farcall/farcall/internal/details"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room"
+	"github.com/farcall/farcall/rpc3"
 )
 
 const (
@@ -134,7 +135,7 @@ type remoteFailure struct {
 func failureOf(err error) failure {
 	f := failure{Kind: exitOf(err).kind, Message: err.Error(), Details: detailsOf(err)}
 	if c, ok := errors.AsType[callFailure](err); ok {
-		f.NotRun, f.Headers = errors.Is(err, errors.ErrNotRun), c.headers
+		f.NotRun, f.Headers = errors.Is(err, rpc3.ErrNotRun), c.headers
 	}
 	if h, ok := errors.AsType[hinted](err); ok {
 		f.Hint = h.hint

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/details"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -26,9 +27,11 @@ func (s *service) survive(seed uint64, plain func(rpc3.Target) rpc3.Target, isNo
 	s.peerCfg.Timeout = 3 * time.Second
 	s.calls = rpc3.New(rpc3.Config{Logger: quiet, RequestTimeout: 4 * time.Second})
 	s.client, _ = s.listen(clientHost+":0", s.calls)
+	refusal := &errors.Remote{Code: errors.Busy, Function: "Work", Message: "shutting down"} // as from a nested call
+	details.Attach(refusal, details.Annex{NotRun: true})
 	s.work = func(ctx context.Context, _ int) error {
 		if rand.N(20) == 0 {
-			return &errors.Remote{Code: errors.Busy, Function: "Work", Message: "shutting down", NotRun: true} // as from a nested call
+			return refusal
 		}
 		return pause(ctx, rand.N(80*time.Millisecond))
 	}

@@ -1,8 +1,25 @@
-// Package details is how package rpc3 reaches the details that package errors
-// keeps in an error. Package errors fills in the variables.
+// Package details is how package rpc3 reaches what package errors keeps for an
+// error beyond its fields. Package errors fills in the functions.
 package details
 
-import "reflect"
+import (
+	"errors"
+	"reflect"
+)
+
+// ErrNotRun is rpc3.ErrNotRun.
+var ErrNotRun = errors.New("the call did not run")
+
+// An Annex is what an *errors.Remote carries beyond its fields. It is kept for
+// as long as that is, and so must not lead back to it.
+type Annex struct {
+	// NotRun says that the request's handler never started.
+	NotRun  bool
+	Details []Detail
+}
+
+// A Cover is an error that has the details of another, which it does not unwrap to.
+type Cover interface{ Covered() error }
 
 // A Detail is one value that an error carries.
 type Detail struct {
@@ -18,8 +35,8 @@ type Detail struct {
 var (
 	// Of returns the details of err and of all that it wraps, outermost first.
 	Of func(err error) []Detail
-	// Set gives an *errors.Remote its details.
-	Set func(remote error, list []Detail)
+	// Attach gives a new *errors.Remote its annex.
+	Attach func(remote error, annex Annex)
 )
 
 // NameOf returns the name under which a type's values travel. It leaves out the

@@ -41,7 +41,7 @@ func (s *Sender) Append(b []byte, a *message.Answer) []byte {
 		return a.Append(b)
 	}
 	plain := *a
-	plain.Failure.NotRun, plain.Headers, plain.Details = false, nil, nil
+	plain.NotRun, plain.Headers, plain.Details = false, nil, nil
 	return plain.Append(b)
 }
 
@@ -82,7 +82,6 @@ func (s *Sender) SendWhenRoom(answer []byte) {
 // Failures that have no room are counted, and the count is sent when there is
 // some. Report returns false if the connection has ended.
 func (s *Sender) Report(failure *message.Answer) bool {
-	failure.Failure.NotRun = false // the report does not say which call it is about
 	err := s.Send(failure)
 	if errors.Is(err, peer.ErrTooLarge) {
 		failure.Details = nil

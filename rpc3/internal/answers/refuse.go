@@ -19,8 +19,7 @@ const (
 // refusal that has no room waits for some. If too many do, the connection ends,
 // so that no caller is left waiting.
 func (s *Sender) Refuse(id uint64, reason errors.Remote) {
-	reason.NotRun = true
-	err := s.Send(&message.Answer{Kind: message.KindFailure, ID: id, Failure: reason})
+	err := s.Send(&message.Answer{Kind: message.KindFailure, ID: id, Failure: reason, NotRun: true})
 	if !errors.Is(err, peer.ErrQueueFull) {
 		return
 	}
@@ -36,7 +35,7 @@ func (s *Sender) sendBacklog() {
 	var encoded []byte
 	for run, ok := s.refusals.next(0); ok; run, ok = s.refusals.next(run.cost()) {
 		for _, id := range run.ids {
-			encoded = s.Append(encoded[:0], &message.Answer{Kind: message.KindFailure, ID: id, Failure: run.reason})
+			encoded = s.Append(encoded[:0], &message.Answer{Kind: message.KindFailure, ID: id, Failure: run.reason, NotRun: true})
 			s.SendWhenRoom(encoded)
 		}
 	}

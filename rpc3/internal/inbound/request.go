@@ -53,7 +53,7 @@ func (q *Request) Run() {
 		q.finish()
 	case r.Now() >= q.deadline:
 		q.callee.NotRun(true, errors.DeadlineExceeded, waitedItsTurn)
-		q.Answer(&message.Answer{Kind: message.KindFailure, Failure: errors.Remote{Code: errors.DeadlineExceeded, NotRun: true}})
+		q.Answer(&message.Answer{Kind: message.KindFailure, Failure: errors.Remote{Code: errors.DeadlineExceeded}, NotRun: true})
 	default:
 		q.callee.Serve(q)
 	}

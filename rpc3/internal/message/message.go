@@ -108,6 +108,9 @@ func IsCall(b []byte) bool { return len(b) > 0 && Flags(b[0])&isCall != 0 }
 // IsSignal reports whether a call is a signal.
 func IsSignal(b []byte) bool { return Flags(b[0])&Signal != 0 }
 
+// IsStreaming reports whether a call has streams.
+func IsStreaming(b []byte) bool { return Flags(b[0])&Streaming != 0 }
+
 // Parse decodes a call. Its slices point into b.
 func (c *Call) Parse(b []byte) bool {
 	r := wire.Read(b)
@@ -186,6 +189,7 @@ type Answer struct {
 	// Bound it is the index whose name is now known.
 	ID      uint64
 	Failure errors.Remote // Failure
+	NotRun  bool          // Failure: the request's handler never started
 	Expired bool          // Cancel: the deadline passed, rather than the caller giving up
 	Result  []byte        // Reply: one MessagePack value, or nothing
 	Headers Headers       // Reply, Failure
@@ -223,9 +227,9 @@ func (a *Answer) appendKind(b []byte) []byte {
 	switch {
 	case a.Kind == KindReply && len(a.Headers) > 0:
 		return wire.AppendPrefixed(append(b, kindFullReply), a.Headers)
-	case a.Kind == KindFailure && (a.Failure.NotRun || len(a.Headers)+len(a.Details) > 0):
+	case a.Kind == KindFailure && (a.NotRun || len(a.Headers)+len(a.Details) > 0):
 		var flags byte
-		if a.Failure.NotRun {
+		if a.NotRun {
 			flags = notRun
 		}
 		return wire.AppendPrefixed(wire.AppendPrefixed(append(b, kindFullFailure, flags), a.Headers), a.Details)
@@ -240,7 +244,7 @@ func (a *Answer) parseKind(r *wire.Reader) {
 	case kindFullReply:
 		a.Kind, a.Headers = KindReply, parseHeaders(r)
 	case kindFullFailure:
-		a.Kind, a.Failure.NotRun = KindFailure, r.Byte()&notRun != 0
+		a.Kind, a.NotRun = KindFailure, r.Byte()&notRun != 0
 		a.Headers, a.Details = parseHeaders(r), parseHeaders(r)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/details"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
@@ -61,7 +62,7 @@ type plan struct {
 }
 
 // Do makes a request, as often as the policy allows. Its error matches
-// errors.ErrNotRun exactly if none of the attempts can have run.
+// ErrNotRun exactly if none of the attempts can have run.
 func (p *Pool) Do(ctx context.Context, request Request, policy Policy) outbound.Outcome {
 	p.budget.countRequest()
 	pl := plan{Policy: policy, pool: p, request: request, began: time.Since(p.start)}
@@ -104,7 +105,7 @@ func (pl *plan) attempt(ctx context.Context, r *replica) (settled bool) {
 	if out.Err == nil {
 		return true
 	}
-	if errors.Is(out.Err, errors.ErrNotRun) && errors.Is(out.Err, ErrStuck) { // it was not sent, so it does not count
+	if errors.Is(out.Err, details.ErrNotRun) && errors.Is(out.Err, ErrStuck) { // it was not sent, so it does not count
 		return ctx.Err() != nil
 	}
 	pl.tried = append(pl.tried, r)
@@ -137,14 +138,14 @@ func (pl *plan) alarmFor(r *replica) Alarm {
 
 func (pl *plan) record(out outbound.Outcome) {
 	pl.last = out
-	if out.Err != nil && !errors.Is(out.Err, errors.ErrNotRun) {
+	if out.Err != nil && !errors.Is(out.Err, details.ErrNotRun) {
 		pl.mayHaveRun = true
 	}
 }
 
 // isRetryable reports whether it is safe to try again after err, and whether another replica may do better.
 func (pl *plan) isRetryable(err error) bool {
-	if !pl.Idempotent && !errors.Is(err, errors.ErrNotRun) || !pl.request.Repeatable() {
+	if !pl.Idempotent && !errors.Is(err, details.ErrNotRun) || !pl.request.Repeatable() {
 		return false
 	}
 	return errors.Is(err, errors.Busy) || errors.Is(err, peer.ErrClosed) || errors.Is(err, peer.ErrQueueFull)
