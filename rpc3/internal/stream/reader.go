@@ -155,7 +155,7 @@ func (r *Reader) receive(offset uint64, data []byte) error {
 		limit = r.length
 	}
 	switch {
-	case r.discarded:
+	case r.cutBy != nil: // a call that gave up before it began must yield nothing, as it may be made again
 		return nil
 	case offset > limit || uint64(len(data)) > limit-offset:
 		return errors.New("a stream's bytes past its credit or its end")

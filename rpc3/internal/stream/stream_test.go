@@ -142,3 +142,15 @@ func FuzzReceive(f *testing.F) {
 		}
 	})
 }
+
+func TestItemsThatComeAfterTheOutcomeAreNotRead(t *testing.T) {
+	m := NewLoopback(100)
+	c := m.Open(CallConfig{ID: 1, Streams: message.ResultStream, Outgoing: true, OnBegin: func() {}})
+	defer c.Close()
+	c.Answered()
+	late := message.StreamPart{Kind: message.KindResultData, ID: 1, Rest: []byte{1, 7}}
+	_, err := m.Receive(late.Append(nil))
+	require.NoError(t, err)
+	_, err = c.Reader.Next(t.Context())
+	assert.ErrorIs(t, err, ErrOver)
+}
