@@ -32,6 +32,7 @@ its items with --send.
 	setup: func(flags *flag.FlagSet) action {
 		d, r := newDialler(flags), newRequest(flags)
 		send := flags.String("send", "", "send a stream: a JSON value on each line of `FILE`, or - for standard input")
+		flags.BoolVar(&r.streams, "stream", false, "the result is a stream; spares the refused request that finds that out")
 		return func(ctx context.Context, e *env, args []string) error {
 			if *send == "-" && slices.Contains(args[2:], "@-") {
 				return usagef("--send - and @- cannot both read standard input")
@@ -75,12 +76,15 @@ func call(ctx context.Context, e *env, d *dialler, addr string, r *request) erro
 	out := &callOutput{env: e, start: time.Now()}
 	ctx = out.reply.Capture(ctx)
 	target := r.target(rpc, conn)
-	result, err := r.invoke(ctx, target)
+	var result codec.Raw
+	if !r.streams {
+		result, err = r.invoke(ctx, target)
+	}
 	switch {
+	case r.streams || lacksStream(err, rpchook.ReturnsStream): // nothing has run, and no item has been read
+		err = explainRefusal(out.printItems(rpc3.Stream[codec.Raw](ctx, target, r.name, r.args...)))
 	case err == nil:
 		err = out.printResult(result)
-	case lacksStream(err, rpchook.ReturnsStream): // nothing has run, and no item has been read
-		err = out.printItems(rpc3.Stream[codec.Raw](ctx, target, r.name, r.args...))
 	}
 	if lacksStream(err, rpchook.TakesStream) {
 		err = withHint(err, "Give its items with --send FILE, or --send - for standard input.")

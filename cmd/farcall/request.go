@@ -44,6 +44,7 @@ type request struct {
 	headers [][2]string // keys and values
 	name    string
 	args    []any
+	streams bool // its result is known to be a stream
 }
 
 func newRequest(flags *flag.FlagSet) *request {
@@ -172,6 +173,11 @@ func (r *request) target(rpc *rpc3.RPC, conn *peer.Conn) rpc3.Target {
 
 func (r *request) invoke(ctx context.Context, t rpc3.Target) (codec.Raw, error) {
 	result, err := rpc3.Invoke[codec.Raw](ctx, t, r.name, r.args...)
+	return result, explainRefusal(err)
+}
+
+// explainRefusal adds a hint to an error that a slip on the command line may have caused.
+func explainRefusal(err error) error {
 	switch {
 	case errors.Is(err, errors.FunctionNotRegistered):
 		err = withHint(err, `"farcall list ADDR" shows the server's functions, if it allows that.`)
@@ -180,5 +186,5 @@ func (r *request) invoke(ctx context.Context, t rpc3.Target) (codec.Raw, error) 
 	case errors.Is(err, errors.FunctionCalledAsMethod):
 		err = withHint(err, "Leave out --on.")
 	}
-	return result, err
+	return err
 }

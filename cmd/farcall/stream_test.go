@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,6 +29,18 @@ func TestAResultThatIsAStreamIsPrintedItemByItem(t *testing.T) {
 	o := farcall(t, "call", s.addr, "Fail", "--json")
 	assert.Equal(t, exitRemote, o.code)
 	assert.Regexp(t, `^{"item":1}\n{"error":.*"code":300.*}\n$`, o.out)
+}
+
+func TestWithTheStreamFlagGuardsSeeOneRequest(t *testing.T) {
+	s := newServer(t)
+	var seen atomic.Int32
+	s.MustRegister("One", func() iter.Seq[int] { return slices.Values([]int{1}) }, rpc3.Guard(func(*rpc3.Caller) error {
+		seen.Add(1)
+		return nil
+	}))
+	assert.Equal(t, "1\n", succeeds(t, "call", s.addr, "One", "--stream"))
+	assert.EqualValues(t, 1, seen.Load())
+	fails(t, exitRemote, "returns no stream", "call", s.addr, "Add", "1", "2", "--stream")
 }
 
 func TestAStreamHasNoDeadlineAndEndsWithAnInterrupt(t *testing.T) {
