@@ -179,11 +179,14 @@ func TestOpenStreamsCountAgainstTheLimits(t *testing.T) {
 		registerStreams(s.server)
 		hold[int](t, 1, s.toServer, "Count", -1)
 		leave := hold[int](t, 1, s.toServer, "Count", -1)
-		third := requestMany(t, 1, s.toServer, "Sum", countTo(3, nil))
-		time.Sleep(settle)
-		assert.Zero(t, third.len())
+		err := request(t.Context(), s.toServer, "Sum", countTo(3, nil))
+		assert.Equal(t, "too many streams are open", assertRemote(t, err, errors.Busy, "Sum"))
+		assert.ErrorIs(t, err, rpc3.ErrNotRun)
+		s.server.MustRegister("Nop", func() {})
+		assert.NoError(t, request(t.Context(), s.toServer, "Nop"), "streams take no place of other requests")
 		leave()
-		assert.NoError(t, third.await(s, 1)[0])
+		time.Sleep(settle)
+		assert.NoError(t, request(t.Context(), s.toServer, "Sum", countTo(3, nil)))
 
 		s.server.MustRegister("Rare", func() numbers { return countTo(1000, nil) }, rpc3.Limit(rpc3.RateLimit{PerSecond: 1, Burst: 1}))
 		start := time.Now()
@@ -192,6 +195,27 @@ func TestOpenStreamsCountAgainstTheLimits(t *testing.T) {
 			require.NoError(t, err)
 		}
 		assert.InDelta(t, 2, time.Since(start).Seconds(), 0.2, "a stream is one call, however many items it has")
+	})
+}
+
+func TestTheStreamsOfAllConnectionsAreLimitedApartFromRequests(t *testing.T) {
+	once(t, func(t *testing.T, s *scene) {
+		const limit = 10
+		s.cfg.Server.RPC.MaxTotalRequests = limit
+		s.connect(1)
+		s.server.MustRegister("One", func(ctx context.Context) numbers {
+			return func(yield func(int, error) bool) {
+				yield(1, nil)
+				<-ctx.Done()
+			}
+		})
+		s.server.MustRegister("Slow", func() { time.Sleep(delay) })
+		for range limit {
+			hold[int](t, 1, s.toServer, "One")
+		}
+		_, err := streamOf(t, s.toServer, "One")
+		assert.ErrorIs(t, err, errors.Busy)
+		assert.NoError(t, errors.Join(requestMany(t, limit, s.toServer, "Slow").await(s, limit)...))
 	})
 }
 

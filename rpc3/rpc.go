@@ -37,10 +37,11 @@ type Config struct {
 	// Dialect opts in to json tags, the refusal of unknown fields, and encodings
 	// for other people's types. It covers replicated fields too. The default is none.
 	Dialect *codec.Dialect
-	// MaxRequests limits one connection's running requests. Further ones wait. The default is 1,024.
+	// MaxRequests limits one connection's running requests. Further ones wait. As many
+	// streams may be open besides, and further ones get errors.Busy. The default is 1,024.
 	MaxRequests int
-	// MaxTotalRequests limits those of all connections. Past it, a connection
-	// that already has eight running gets errors.Busy. The default is 32,768.
+	// MaxTotalRequests limits those of all connections, and likewise their streams. Past
+	// it, a connection that already has eight of the kind gets errors.Busy. The default is 32,768.
 	MaxTotalRequests int
 	// RequestTimeout is the deadline of a request whose context has none. The default is 30 s.
 	RequestTimeout time.Duration

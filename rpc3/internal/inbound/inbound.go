@@ -50,9 +50,11 @@ type Callee interface {
 type Shared struct {
 	// MaxRequests and MaxBytes limit one connection's running requests, and their
 	// messages. MaxTotalRequests limits the running requests of all connections.
+	// Both counts apply once to requests that have a stream, and once to the rest.
 	MaxRequests, MaxBytes, MaxTotalRequests int
 
-	running atomic.Int64 // requests
+	running atomic.Int64 // requests that have no stream
+	streams atomic.Int64 // those that have one
 	nested  atomic.Int64 // see Handle.BeginNested
 }
 

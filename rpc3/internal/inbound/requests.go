@@ -3,6 +3,7 @@ package inbound
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/errors"
@@ -33,6 +34,7 @@ type Requests struct {
 
 	mu      sync.Mutex
 	running int              // requests that have been admitted, and have not finished
+	streams int              // those of them that have a stream
 	bytes   int              // of their messages
 	stalled int              // those of them whose reply waits for room
 	waiting fifo.Queue[Call] // for room to run; they keep their credit meanwhile
@@ -87,7 +89,18 @@ func (r *Requests) startNested(call *Call) {
 // hasRoom needs r.mu held.
 func (r *Requests) hasRoom(call *Call) bool {
 	limits := r.cfg.Shared
-	return r.running == 0 || r.running < limits.MaxRequests && r.stalled == 0 && r.bytes+len(call.Data) <= limits.MaxBytes
+	// A stream never waits for a place, as others may keep theirs for good. Past their limit, admit refuses it.
+	hasPlace := message.IsStreaming(call.Data) || r.running-r.streams < limits.MaxRequests
+	return r.running == 0 || hasPlace && r.stalled == 0 && r.bytes+len(call.Data) <= limits.MaxBytes
+}
+
+// places returns how many requests of one kind are running here, and the counter
+// for all connections. Those with a stream are counted apart. It needs r.mu held.
+func (r *Requests) places(streaming bool) (here int, inAll *atomic.Int64) {
+	if streaming {
+		return r.streams, &r.cfg.Shared.streams
+	}
+	return r.running - r.streams, &r.cfg.Shared.running
 }
 
 // admit counts a request as running, or refuses it and returns nil. It needs r.mu held.
@@ -95,12 +108,17 @@ func (r *Requests) admit(call *Call) *Request {
 	// The message gives up its credit here, so from now on the loan is what bounds it.
 	call.release(r.cfg.Conn)
 	shared, loan := r.cfg.Shared, r.cfg.Memory.Loan(true)
-	total, fits := shared.running.Add(1), loan.Take(len(call.Data))
-	assured := r.running < assuredRequests
+	streaming := message.IsStreaming(call.Data)
+	here, inAll := r.places(streaming)
+	total, fits := inAll.Add(1), loan.Take(len(call.Data))
+	assured := here < assuredRequests
+	overTotal := total > int64(shared.MaxTotalRequests) && !assured
 
 	var refusal string
 	switch {
-	case total > int64(shared.MaxTotalRequests) && !assured:
+	case streaming && (overTotal || here >= shared.MaxRequests):
+		refusal = "too many streams are open"
+	case overTotal:
 		refusal = tooMany
 	case !fits && (!assured || len(call.Data) > memory.Free):
 		refusal = "no memory for the arguments"
@@ -108,13 +126,16 @@ func (r *Requests) admit(call *Call) *Request {
 		refusal = ShuttingDown
 	}
 	if refusal != "" {
-		shared.running.Add(-1)
+		inAll.Add(-1)
 		loan.Repay()
 		r.refuse(call, errors.Busy, refusal)
 		return nil
 	}
 
 	r.running++
+	if streaming {
+		r.streams++
+	}
 	r.bytes += len(call.Data)
 	r.cfg.Group.Add()
 	q, _ := requestPool.Get().(*Request)
@@ -207,10 +228,15 @@ func (r *Requests) addStalled(change int) {
 
 // remove undoes admit, and gives the request's room to those that wait.
 func (r *Requests) remove(q *Request) {
-	r.cfg.Shared.running.Add(-1)
 	q.loan.Repay()
+	streaming := q.Call.Has(message.Streaming)
 	r.mu.Lock()
+	_, inAll := r.places(streaming)
+	inAll.Add(-1)
 	r.running--
+	if streaming {
+		r.streams--
+	}
 	r.bytes -= q.size
 	if q.cancel != nil && r.cancellable[q.Call.ID] == q {
 		delete(r.cancellable, q.Call.ID)
