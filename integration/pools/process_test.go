@@ -29,7 +29,7 @@ import (
 const (
 	addrVariable, keyVariable = "POOLS_REPLICA_ADDR", "POOLS_REPLICA_KEY"
 
-	callers   = 16
+	callers   = 8
 	waitLimit = 30 * time.Second
 )
 

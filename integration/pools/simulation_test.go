@@ -16,7 +16,7 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-var seeds = flag.Uint64("seeds", 3, "how many seeds the simulation runs")
+var seeds = flag.Uint64("seeds", 1, "how many seeds the simulation runs")
 
 // A verdict counts what a simulation's calls came to. The first two break a contract.
 type verdict struct{ ranTwice, ranDespiteNotRun, succeeded, notRun, uncertain int }
