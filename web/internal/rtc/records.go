@@ -36,7 +36,8 @@ type records struct {
 }
 
 // newRecords takes a server's state. pion/dtls gives out its secrets only in
-// serialised form. Every test that connects would notice if that changed.
+// serialised form, or to a key log that is meant for debugging. If the form changed no
+// record would open, and every test that connects would fail: their browser is a whole dtls.Conn.
 func newRecords(state *dtls.State) (*records, error) {
 	var secrets struct {
 		LocalRandom, RemoteRandom [32]byte

@@ -71,8 +71,8 @@ func (s *Server) receiveSTUN(data []byte, from netip.AddrPort) {
 	switch m.Type {
 	case stun.BindingRequest:
 		s.answer(m, from)
-	case stun.BindingSuccess, stun.BindingError: // either shows that the challenge arrived
-		s.verifier.answered(m.TransactionID, from)
+	case stun.BindingSuccess, stun.BindingError: // either will do, if it is signed
+		s.verifier.answered(m, from)
 	}
 }
 

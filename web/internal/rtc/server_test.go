@@ -4,12 +4,14 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/pion/dtls/v3/pkg/crypto/ciphersuite"
 	"github.com/pion/dtls/v3/pkg/protocol"
+	"github.com/pion/stun/v4"
 	"github.com/pion/transport/v5/replaydetector"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,6 +64,31 @@ func TestOnlyATimelyResponseFromTheAddressVerifiesIt(t *testing.T) {
 			s.Receive(c.next, c.from)
 			assert.Equal(t, c.knocks, p.knocks, name)
 		})
+	}
+}
+
+// A request with a forged source has the challenge sent to a bystander, who may well answer it.
+func TestABystandersResponseVerifiesNothing(t *testing.T) {
+	for name, parts := range map[string][]stun.Setter{
+		"a STUN server":                  {stun.BindingSuccess},
+		"a browser that refuses":         {stun.BindingError, stun.CodeUnauthorized},
+		"an agent with its own password": {stun.BindingSuccess, stun.NewShortTermIntegrity("another password")},
+	} {
+		var p porch
+		s := NewServer(&p, &p, time.Second)
+		resident := &session{username: username{name: webtest.NewName()}}
+		s.sessions.add(resident, there)
+		for _, check := range [][]byte{webtest.Check(webtest.NewName()), webtest.Check(resident.username.name)} {
+			p.sent = nil
+			s.Receive(check, here)
+			challenge := &stun.Message{Raw: p.sent}
+			require.NoError(t, challenge.Decode())
+			id := stun.NewTransactionIDSetter(challenge.TransactionID)
+			s.Receive(stun.MustBuild(append([]stun.Setter{id}, parts...)...).Raw, here)
+			s.Receive(check, here)
+		}
+		assert.Zero(t, p.knocks, "%s begins no handshake", name)
+		assert.True(t, s.sessions.at(here) == nil, "%s is sent no connection's traffic", name)
 	}
 }
 
@@ -125,5 +152,37 @@ func FuzzUnverified(f *testing.F) {
 		assert.LessOrEqual(t, len(p.sent), len(packet))
 		assert.Zero(t, p.knocks)
 		assert.Nil(t, s.sessions.at(here))
+	})
+}
+
+// FuzzSigned gets past the signatures and the cookie, which FuzzUnverified cannot guess. It
+// sends a request with any username, and then a response with any attribute.
+func FuzzSigned(f *testing.F) {
+	name := webtest.NewName()
+	f.Add(name, "page", name[nonceLength:], uint16(stun.AttrXORMappedAddress), []byte{0, 1, 0, 2, 10, 0, 0, 1})
+	f.Add(name, "", "another password", uint16(stun.AttrMessageIntegrity), []byte{1})
+	f.Fuzz(func(t *testing.T, name, fragment, password string, attribute uint16, value []byte) {
+		if len(name)+len(fragment)+len(value) > maxPacket {
+			t.Skip()
+		}
+		var p porch
+		s := NewServer(&p, &p, time.Second)
+		extra := stun.RawAttribute{Type: stun.AttrType(attribute), Value: value}
+		request := build(stun.BindingRequest, stun.RawAttribute{Type: stun.AttrUsername, Value: []byte(name + ":" + fragment)},
+			stun.RawAttribute{Type: stun.AttrICEControlling, Value: make([]byte, 8)},
+			stun.RawAttribute{Type: stun.AttrPriority, Value: make([]byte, 4)},
+			extra, stun.NewShortTermIntegrity(name), stun.Fingerprint)
+		s.Receive(request, here)
+		assert.LessOrEqual(t, len(p.sent), len(request))
+		challenge := &stun.Message{Raw: p.sent}
+		if challenge.Decode() != nil {
+			return
+		}
+		id := stun.NewTransactionIDSetter(challenge.TransactionID)
+		s.Receive(build(stun.BindingSuccess, id, extra, stun.NewShortTermIntegrity(password)), here)
+		s.Receive(request, here)
+		if p.knocks > 0 { // HMAC pads its key with zeros
+			assert.Equal(t, strings.TrimRight(name[nonceLength:], "\x00"), strings.TrimRight(password, "\x00"))
+		}
 	})
 }

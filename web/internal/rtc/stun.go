@@ -1,6 +1,7 @@
 package rtc
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -26,6 +27,8 @@ const (
 	// verifiedSlots is the size of the table of addresses that have just been verified. An
 	// entry is needed for a round trip, so one is rarely overwritten in time, and then made again.
 	verifiedSlots = 1 << 13
+	// maxResponse is the longest response that is kept there. A browser's has about 100 bytes.
+	maxResponse = 256
 )
 
 func isSTUN(data []byte) bool {
@@ -36,6 +39,11 @@ func isSTUN(data []byte) bool {
 type username struct {
 	name     string // the fragment that the page invented for us, which is our password too
 	fragment string // the browser's own
+}
+
+// signature is what the browser signs its responses with: its own password.
+func (u username) signature() stun.MessageIntegrity {
+	return stun.NewShortTermIntegrity(u.name[nonceLength:])
 }
 
 // usernameOf returns a request's username, if the request is signed as it should be.
@@ -69,13 +77,29 @@ func build(parts ...stun.Setter) []byte {
 // amount of memory. It sends a Binding request of its own, whose transaction ID is a
 // cookie: a tag for the name, and a MAC of that, the address and the time.
 //
+// An echo of the cookie is not enough. Any STUN server gives one, and so does any
+// browser, as it refuses a request that is not meant for it. Only a response that is
+// signed with the name's password shows that the address wants this connection.
+//
 // DTLS has a cookie for this purpose, but pion/dtls keeps state before it checks it.
 // A verifier is for one goroutine.
 type verifier struct {
 	mac   hash.Hash
 	seed  maphash.Seed
 	start time.Time
-	slots [verifiedSlots]uint64
+	slots [verifiedSlots]*proof
+}
+
+// A proof is a response that had the right cookie. A response does not repeat the
+// name, so its signature is checked when a later packet has brought that.
+type proof struct {
+	claim    claim
+	response []byte
+}
+
+func (p *proof) signedBy(u username) bool {
+	m := &stun.Message{Raw: p.response}
+	return m.Decode() == nil && u.signature().Check(m) == nil
 }
 
 // A claim is an address's claim to a name, in a period of time.
@@ -112,16 +136,22 @@ func (v *verifier) challenge(u username, to netip.AddrPort) []byte {
 	return build(stun.BindingRequest, stun.NewTransactionIDSetter(id), stun.NewUsername(u.fragment+":"+u.name),
 		stun.RawAttribute{Type: stun.AttrICEControlled, Value: id[4:]},
 		stun.RawAttribute{Type: stun.AttrPriority, Value: []byte{0x6e, 0xff, 0xff, 0xff}},
-		stun.NewShortTermIntegrity(u.name[nonceLength:]), stun.Fingerprint)
+		u.signature(), stun.Fingerprint)
 }
 
-// answered takes the transaction ID of a response.
-func (v *verifier) answered(id [stun.TransactionIDSize]byte, from netip.AddrPort) {
+func (v *verifier) slot(c claim) int { return int(maphash.Comparable(v.seed, c) % verifiedSlots) }
+
+// answered takes a response, and does not keep it.
+func (v *verifier) answered(response *stun.Message, from netip.AddrPort) {
+	if len(response.Raw) > maxResponse || !response.Contains(stun.AttrMessageIntegrity) {
+		return
+	}
+	id := response.TransactionID
 	claims := v.claims(from, binary.BigEndian.Uint32(id[:]))
 	for _, c := range claims {
 		if want := v.cookie(c); hmac.Equal(id[:], want[:]) {
-			sum := maphash.Comparable(v.seed, claims[0])
-			v.slots[sum%verifiedSlots] = sum
+			current := claims[0]
+			v.slots[v.slot(current)] = &proof{claim: current, response: bytes.Clone(response.Raw)}
 			return
 		}
 	}
@@ -130,7 +160,7 @@ func (v *verifier) answered(id [stun.TransactionIDSize]byte, from netip.AddrPort
 // verified reports whether an address has lately answered a challenge for the name.
 func (v *verifier) verified(u username, addr netip.AddrPort) bool {
 	for _, c := range v.claims(addr, v.tag(u)) {
-		if sum := maphash.Comparable(v.seed, c); v.slots[sum%verifiedSlots] == sum {
+		if p := v.slots[v.slot(c)]; p != nil && p.claim == c && p.signedBy(u) {
 			return true
 		}
 	}
