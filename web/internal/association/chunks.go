@@ -7,6 +7,8 @@ import (
 	"iter"
 	"sync/atomic"
 
+	"golang.org/x/time/rate"
+
 	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/web/internal/link"
 )
@@ -27,6 +29,7 @@ const (
 	chunkHeartbeat  = 4
 	chunkAbort      = 6
 	chunkShutdown   = 7
+	chunkError      = 9
 	chunkCookieEcho = 10
 	chunkCookieAck  = 11
 	chunkReconfig   = 130
@@ -36,7 +39,12 @@ const (
 	flagImmediate = 0x08 // RFC 7053
 )
 
+// answerRate is how many chunks a second may draw an answer of their own, and how many at once.
+// pion/sctp queues those answers without bound, and reads faster than it writes.
+const answerRate = 20
+
 var (
+	errRefused = errors.New("a chunk that SCTP's handshake did not agree on")
 	errBadData = errors.New("data that is ordered, or on an unknown channel")
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
@@ -72,12 +80,18 @@ func setChecksum(packet []byte) {
 // A filter stands between pion/sctp and the network, and edits the packets of both
 // directions. Each direction is for one goroutine at a time.
 type filter struct {
-	established atomic.Bool
+	// Only incoming uses these.
+	established bool // the other end has sent its last chunk of the handshake
+	answers     *rate.Limiter
+
+	refused atomic.Bool // pion/sctp has sent an ERROR
 	// TSNs are kept as counts from our first.
 	firstTSN    atomic.Uint32
 	sent, acked atomic.Uint32
 	hasSent     bool // only outgoing uses it
 }
+
+func newFilter() *filter { return &filter{answers: rate.NewLimiter(answerRate, answerRate)} }
 
 // incoming appends to out what pion/sctp may see of a packet, which it changes. The
 // error is [carrier.ErrReset] if the other end is closing.
@@ -88,7 +102,11 @@ func (f *filter) incoming(out, packet []byte) ([]byte, error) {
 	if len(packet) < commonHeader {
 		return nil, nil
 	}
+	if f.refused.Load() {
+		return nil, errRefused
+	}
 	out = append(out, packet[:commonHeader]...)
+	var hasSack, hasForward bool // a packet needs only one of each, and both are costly
 	for chunk := range chunks(packet) {
 		pass := false
 		switch kind := chunk[0]; {
@@ -97,15 +115,19 @@ func (f *filter) incoming(out, packet []byte) ([]byte, error) {
 				return nil, errBadData
 			}
 			chunk[streamOffset+1], pass = 0, true
-		case kind == chunkSack && len(chunk) >= tsnEnd:
+		case kind == chunkSack && len(chunk) >= tsnEnd && !hasSack:
 			f.sacked(tsnOf(chunk))
-			pass = true
-		case kind == chunkForwardTSN && len(chunk) >= tsnEnd:
-			chunk, pass = chunk[:tsnEnd], true // the rest is about ordered streams
+			hasSack, pass = true, true
+		case kind == chunkForwardTSN && len(chunk) >= tsnEnd && !hasForward:
+			chunk = chunk[:tsnEnd] // the rest is about ordered streams
+			hasForward, pass = true, true
 		case kind == chunkInit, kind == chunkInitAck:
-			pass = !f.established.Load()
-		case kind == chunkCookieEcho, kind == chunkCookieAck, kind == chunkHeartbeat:
-			pass = true
+			pass = !f.established && f.answers.Allow()
+		case kind == chunkCookieEcho, kind == chunkCookieAck:
+			f.established = true
+			pass = f.answers.Allow()
+		case kind == chunkHeartbeat:
+			pass = f.answers.Allow()
 		case kind == chunkAbort, kind == chunkShutdown, kind == chunkReconfig: // the last closes a channel
 			return nil, carrier.ErrReset
 		}
@@ -136,6 +158,9 @@ func (f *filter) sacked(cumulativeTSN uint32) {
 func (f *filter) outgoing(out, packet []byte) []byte {
 	out = append(out, packet[:commonHeader]...)
 	for chunk := range chunks(packet) {
+		if chunk[0] == chunkError {
+			f.refused.Store(true)
+		}
 		if chunk[0] == chunkData {
 			again := f.record(tsnOf(chunk))
 			if link.Reliable(chunk[dataHeader:]) {

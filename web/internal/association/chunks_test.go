@@ -37,7 +37,7 @@ func dataChunk(flags byte, tsn uint32, stream byte, message ...byte) []byte {
 const whole = flagUnordered | 0x03
 
 func TestAnUnreliableMessageLeavesOnlyOnce(t *testing.T) {
-	var f filter
+	f := newFilter()
 	const last = 1<<32 - 1
 	sent := func() []byte {
 		return f.outgoing(nil, packetOf(dataChunk(whole, last, 0, unreliable, 7, 7, 7, 7), dataChunk(whole, 0, 0, reliable, 8)))
@@ -53,12 +53,12 @@ func TestAnUnreliableMessageLeavesOnlyOnce(t *testing.T) {
 }
 
 func TestSCTPSeesOneUnorderedStreamAndNoRestart(t *testing.T) {
-	var f filter
-	f.established.Store(true)
+	f := newFilter()
+	echo := []byte{chunkCookieEcho, 0, 0, 0}
 	got, err := f.incoming(nil, packetOf(
-		[]byte{chunkInit, 0, 0, 0}, dataChunk(whole, 9, 1, 7), []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8, 0, 5, 0, 1}, []byte{64, 0, 0, 0}))
+		echo, []byte{chunkInit, 0, 0, 0}, dataChunk(whole, 9, 1, 7), []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8, 0, 5, 0, 1}, []byte{64, 0, 0, 0}))
 	require.NoError(t, err)
-	assert.Equal(t, packetOf(dataChunk(whole, 9, 0, 7), []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8}), got)
+	assert.Equal(t, packetOf(echo, dataChunk(whole, 9, 0, 7), []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8}), got)
 
 	for _, c := range []struct {
 		chunk []byte
@@ -81,6 +81,7 @@ type wire struct {
 
 	mu       sync.Mutex
 	header   []byte // of the latest packet
+	packets  int
 	messages [][]byte
 }
 
@@ -88,6 +89,7 @@ func (w *wire) Send(packet []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.header = bytes.Clone(packet[:commonHeader])
+	w.packets++
 	w.to.Feed(bytes.Clone(packet))
 }
 
@@ -120,12 +122,13 @@ func connected(t *testing.T) (client *Pipe, up, down *wire) {
 	return client, up, down
 }
 
-// afterFirst returns a packet from the client, in which TSNs count from its first.
+// afterFirst returns a packet from the client, in which TSNs count from their sender's first.
 func afterFirst(client *Pipe, up *wire, body []byte) []byte {
 	packet := slices.Concat(up.header, body)
 	for chunk := range chunks(packet) {
-		if len(chunk) >= tsnEnd && (chunk[0] == chunkData || chunk[0] == chunkForwardTSN) {
-			binary.BigEndian.PutUint32(chunk[chunkHeader:], client.conn.filter.firstTSN.Load()+tsnOf(chunk))
+		sender := map[byte]*Pipe{chunkData: client, chunkForwardTSN: client, chunkSack: up.to}[chunk[0]]
+		if sender != nil && len(chunk) >= tsnEnd {
+			binary.BigEndian.PutUint32(chunk[chunkHeader:], sender.conn.filter.firstTSN.Load()+tsnOf(chunk))
 		}
 	}
 	return packet
@@ -150,17 +153,61 @@ func TestFragmentsAreJoinedOrForgotten(t *testing.T) {
 	})
 }
 
-// FuzzPackets hands any chunks to a live association, which must neither panic, hang nor leak.
+func TestAFloodOfHeartbeatsDrawsFewAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, up, down := connected(t)
+		heartbeats := packetOf(slices.Repeat([][]byte{{chunkHeartbeat, 0, 0, 0, 0, 1, 0, 8, 1, 2, 3, 4}}, 100)...)
+		before := down.packets
+		for range 50 {
+			up.to.Feed(slices.Concat(up.header, heartbeats[commonHeader:]))
+		}
+		synctest.Wait()
+		assert.Positive(t, down.packets-before)
+		assert.LessOrEqual(t, down.packets-before, answerRate)
+	})
+}
+
+// pion/sctp answers each FORWARD-TSN with an ERROR, if the other end's INIT did not name that extension.
+func TestChunksThatDrawErrorsCannotPileThemUp(t *testing.T) {
+	f := newFilter()
+	forward := []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8}
+	got, err := f.incoming(nil, packetOf(forward, forward))
+	require.NoError(t, err)
+	assert.Equal(t, packetOf(forward), got)
+	f.outgoing(nil, packetOf([]byte{chunkError, 0, 0, 0}))
+	_, err = f.incoming(nil, packetOf(forward))
+	require.ErrorIs(t, err, errRefused)
+}
+
+// FuzzPackets hands any chunks to a live association that has messages in flight, and to one
+// that awaits its handshake. Neither may panic, hang or leak.
 func FuzzPackets(f *testing.F) {
-	f.Add(packetOf(dataChunk(whole, 1, 1, 7), []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8})[commonHeader:])
-	f.Add(packetOf([]byte{chunkSack, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 1, 0, 0, 0, 2, 0, 3})[commonHeader:])
-	f.Add(packetOf([]byte{chunkHeartbeat, 0, 0, 0, 0, 1, 0, 5, 7}, []byte{chunkCookieEcho, 0, 0, 0, 1})[commonHeader:])
-	f.Fuzz(func(t *testing.T, body []byte) {
+	body := func(chunks ...[]byte) []byte { return packetOf(chunks...)[commonHeader:] }
+	f.Add(body(dataChunk(whole, 1, 1, 7), []byte{chunkForwardTSN, 0, 0, 0, 0, 0, 0, 8}), body(dataChunk(whole, 9, 0, 7)))
+	f.Add(body(dataChunk(flagUnordered|0x02, 1, 0, 7)), body(dataChunk(flagUnordered|0x01, 2, 0, 7)))
+	f.Add(body([]byte{chunkSack, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 2, 0, 3}), []byte{})
+	f.Add(body([]byte{chunkHeartbeat, 0, 0, 0, 0, 1, 0, 5, 7}), body([]byte{chunkCookieEcho, 0, 0, 0, 1}))
+	f.Add(body([]byte{chunkInit, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 2, 0, 2, 0, 0, 0, 1, 0x80, 8, 0, 5, chunkForwardTSN}), []byte{})
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		bodies := [][]byte{first[:min(len(first), 1400)], second[:min(len(second), 1400)]}
 		synctest.Test(t, func(t *testing.T) {
 			client, up, down := connected(t)
-			up.to.Feed(afterFirst(client, up, body[:min(len(body), 1400)]))
-			up.to.Write([]byte{reliable, 2})
-			time.Sleep(time.Second)
+			header := slices.Concat(up.header[:4], make([]byte, 8)) // an INIT's tag is 0
+			client.Close()                                          // so that it acknowledges nothing
+			for range 4 {
+				up.to.Write([]byte{reliable, 2})
+			}
+			synctest.Wait()
+
+			opening := New(&wire{to: client})
+			defer opening.Close()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			for _, body := range bodies {
+				up.to.Feed(afterFirst(client, up, body))
+				opening.Feed(slices.Concat(header, body))
+			}
+			require.Error(t, opening.Accept(ctx), "nobody has echoed its cookie")
 			synctest.Wait()
 			assert.Equal(t, []byte{reliable, 1}, down.messages[0])
 		})

@@ -31,7 +31,7 @@ var (
 // conn is the network as pion/sctp sees it. Any error from it ends the association.
 type conn struct {
 	path     Path
-	filter   filter
+	filter   *filter
 	stream   *sctp.Stream // set before receiver is
 	receiver atomic.Pointer[link.Receiver]
 
@@ -43,7 +43,8 @@ type conn struct {
 }
 
 func (c *conn) init(path Path) {
-	c.path, c.changed.L, c.waiting = path, &c.mu, queues.Queue()
+	c.path, c.filter, c.waiting = path, newFilter(), queues.Queue()
+	c.changed.L = &c.mu
 }
 
 func (c *conn) feed(packet []byte) {

@@ -84,7 +84,6 @@ func connect[Option any](ctx context.Context, p *Pipe, role func(...Option) (*sc
 	if p.assoc, err = role(options...); err != nil {
 		return fmt.Errorf("SCTP handshake: %w", err)
 	}
-	p.conn.filter.established.Store(true)
 	stream, err := p.assoc.OpenStream(0, sctp.PayloadTypeWebRTCBinary)
 	if err != nil {
 		return fmt.Errorf("SCTP stream: %w", err)
