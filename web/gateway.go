@@ -25,11 +25,11 @@ import (
 type Config struct {
 	// PublicAddr is where browsers reach the peer's UDP port, as "IP" or "IP:port".
 	// The default is the peer's own address. If that is unspecified, as after
-	// Listen(":7777"), it is that of the machine's first network interface.
+	// Listen(":7777"), it is the machine's first IPv4 address, loopback last.
 	PublicAddr string
 	// Origins lists the other sites whose pages may open a WebSocket, as patterns for
-	// [path.Match] such as "*.example.com" or "https://example.com". A page from the
-	// gateway's own host always may, and so may a client that is no browser.
+	// [path.Match] such as "*.example.com" or "https://example.com:8443". A page from
+	// the gateway's own host and port always may, and so may a client that is no browser.
 	Origins []string
 	// ClientAddr returns the address of a WebSocket's client, for a gateway behind a
 	// proxy. Bans and limits go by it, so read only a header that the proxy overwrites.
@@ -61,7 +61,7 @@ func accept(server *peer.Peer, cfg Config) (*Gateway, error) {
 	}
 	cfg.Origins = slices.Clone(cfg.Origins)
 	for _, pattern := range cfg.Origins {
-		if _, err := path.Match(pattern, ""); err != nil {
+		if err := checkOrigin(pattern); err != nil {
 			return nil, fmt.Errorf("Config.Origins has %q: %w", pattern, err)
 		}
 	}
@@ -74,6 +74,20 @@ func accept(server *peer.Peer, cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	return &Gateway{peer: p, cfg: cfg, public: public, sockets: p.NewDoor()}, nil
+}
+
+// checkOrigin refuses a pattern that would not do what it seems to. An empty one matches the
+// origin "null", which any site can give its frames. One with a path matches nothing.
+func checkOrigin(pattern string) error {
+	host := pattern
+	if _, rest, hasScheme := strings.Cut(pattern, "://"); hasScheme {
+		host = rest
+	}
+	if host == "" || strings.Contains(host, "/") {
+		return errors.New(`want "host" or "scheme://host", with no path`)
+	}
+	_, err := path.Match(pattern, "")
+	return err
 }
 
 // Addr returns what a browser dials for WebRTC: "webrtc://IP:port#hash". It lasts as

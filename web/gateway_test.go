@@ -202,6 +202,8 @@ func TestMistakesAreNamed(t *testing.T) {
 			`PublicAddr is "example.com"`: {PublicAddr: "example.com"},
 			`PublicAddr is "0.0.0.0:1"`:   {PublicAddr: "0.0.0.0:1"},
 			`Origins has "["`:             {Origins: []string{"["}},
+			`Origins has ""`:              {Origins: []string{""}},
+			`with no path`:                {Origins: []string{"https://game.test/"}},
 		} {
 			_, err := web.Accept(other, cfg)
 			require.ErrorContains(t, err, want)
@@ -274,7 +276,7 @@ func TestAProgramWithoutTheWebLinksNoneOfIt(t *testing.T) {
 		return string(out)
 	}
 	with, without := deps("."), deps("../peer", "../rpc3", "../replica", "../room", "../motion")
-	for _, dependency := range []string{"coder/websocket", "pion/stun", "net/http\n"} {
+	for _, dependency := range []string{"coder/websocket", "pion/stun", "wlynxg/anet", "net/http\n"} {
 		assert.Contains(t, with, dependency)
 		assert.NotContains(t, without, dependency)
 	}
