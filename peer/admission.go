@@ -53,6 +53,9 @@ type admission struct {
 	cfg     *Config
 	trust   *trust
 	running chan struct{} // holds a slot for each running Admit
+	// atDoors holds one too, for those of other carriers than the peer's own. An Admit can
+	// outlast its handshake, so the doors' limits alone would not keep any slots free.
+	atDoors chan struct{}
 	tickets atomic.Pointer[transport.TicketCheck]
 }
 
@@ -87,11 +90,39 @@ func (ad *admission) judge(ctx context.Context, c *Conn, hello *handshake.Hello,
 	return ad.runAdmit(ctx, c, a)
 }
 
+// reserve takes the slots for one Admit, if they are free.
+func (ad *admission) reserve(c *Conn) (release func(), ok bool) {
+	if c.Carrier() == UDP {
+		return takeSlot(ad.running)
+	}
+	releaseDoor, ok := takeSlot(ad.atDoors)
+	if !ok {
+		return nil, false
+	}
+	releaseRunning, ok := takeSlot(ad.running)
+	if !ok {
+		releaseDoor()
+		return nil, false
+	}
+	return func() {
+		releaseRunning()
+		releaseDoor()
+	}, true
+}
+
+func takeSlot(slots chan struct{}) (release func(), ok bool) {
+	select {
+	case slots <- struct{}{}:
+		return func() { <-slots }, true
+	default:
+		return nil, false
+	}
+}
+
 // runAdmit runs the hook where neither a panic nor a hang can harm the peer.
 func (ad *admission) runAdmit(ctx context.Context, c *Conn, a Applicant) (any, error) {
-	select {
-	case ad.running <- struct{}{}:
-	default:
+	release, ok := ad.reserve(c)
+	if !ok {
 		return nil, &CloseError{Err: ErrFull, Reason: "too many admissions are in progress"}
 	}
 	var identity any
@@ -102,7 +133,7 @@ func (ad *admission) runAdmit(ctx context.Context, c *Conn, a Applicant) (any, e
 			if v := recover(); v != nil {
 				ad.cfg.Logger.Error("farcall: Admit panicked", "panic", fmt.Sprint(v), "stack", string(debug.Stack()))
 			}
-			<-ad.running
+			release()
 			close(done)
 		}()
 		identity, err = ad.cfg.Admit(ctx, a)

@@ -19,8 +19,7 @@ import (
 // This file implements transport.Carriers, which documents each method.
 
 const (
-	// doorShare divides Config.MaxHandshakes for each door. Two doors then leave
-	// at least half of the running Admit calls to the peer's own diallers.
+	// doorShare divides Config.MaxHandshakes for each door.
 	doorShare = 4
 	// refusalRate is how many handshakes a second a door spends on telling an address why it may not connect.
 	refusalRate = 50

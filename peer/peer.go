@@ -101,7 +101,10 @@ func start(pc net.PacketConn, h Handler, cfg Config, listens bool) (_ *Peer, err
 	p.trust.own.Store(own)
 	p.trust.rootCAs.Store(cfg.RootCAs)
 	p.trust.clientCAs.Store(cfg.ClientCAs)
-	p.admission = admission{cfg: &p.cfg, trust: &p.trust, running: make(chan struct{}, cfg.MaxHandshakes)}
+	p.admission = admission{
+		cfg: &p.cfg, trust: &p.trust,
+		running: make(chan struct{}, cfg.MaxHandshakes), atDoors: make(chan struct{}, max(cfg.MaxHandshakes/2, 1)),
+	}
 	p.budget.limit, p.budget.conns = int64(cfg.MaxBuffered), p.gate.all
 	p.opening, p.endOpening = context.WithCancel(context.Background())
 	p.endpoint = newEndpoint(p, socket.New(conn, cfg.SocketBuffer))

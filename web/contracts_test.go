@@ -72,6 +72,28 @@ func TestARefusalSaysWhy(t *testing.T) {
 	})
 }
 
+func TestAbandonedAdmissionsLeaveRoomForNativeOnes(t *testing.T) {
+	onBoth(t, func(t *testing.T, over peer.Carrier) {
+		const slots = 4
+		done := make(chan struct{})
+		defer close(done)
+		var stuck atomic.Int32
+		s := newScene(t, setup{peer: peer.Config{MaxHandshakes: slots, Admit: func(_ context.Context, a peer.Applicant) (any, error) {
+			if a.Credentials == "slow" { // like a password's hash, it pays no heed to its context
+				stuck.Add(1)
+				<-done
+			}
+			return nil, nil
+		}}})
+		for range slots {
+			require.Error(t, s.newClient(rpc3.Config{}).dial(over, peer.Credentials("slow")))
+			time.Sleep(3 * time.Second)
+		}
+		assert.EqualValues(t, slots/2, stuck.Load())
+		s.connect(peer.UDP)
+	})
+}
+
 func TestCloseDeliversWhatIsQueuedAndThenTheReason(t *testing.T) {
 	onBoth(t, func(t *testing.T, over peer.Carrier) {
 		s := newScene(t, setup{})
