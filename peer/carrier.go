@@ -31,6 +31,13 @@ func (c *Conn) Carrier() Carrier {
 // while it lasts. TCP has ports of its own, and a proxy hides even those.
 func (c *Conn) ownsAddress() bool { return c.Carrier() != WebSocket }
 
+func startWriter(c *Conn) {
+	if stream, ok := c.outer().nest.mux.Carrier.(carrier.Stream); ok {
+		c.writer.SetStream(stream)
+	}
+	c.writer.Start(c.carrier)
+}
+
 // dialVia is Dial over the carrier that o.via opens.
 func (p *Peer) dialVia(ctx context.Context, addr string, o dialOptions) (*Conn, error) {
 	if !p.beginHandshake() {

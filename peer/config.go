@@ -60,7 +60,7 @@ type Config struct {
 	// both directions. Past it, those with the most are closed. The default is 1 GiB.
 	MaxBuffered int
 	// UnreliableTTL is how long an unreliable message may wait in the send
-	// queue before it is dropped. The default is 500 ms.
+	// queue before it is dropped. The default is 500 ms. On WebSocket it does not wait.
 	UnreliableTTL time.Duration
 	// DisableRepeats stops this end from sending thin reliable traffic again
 	// unasked while packets are being lost. That saves up to 24 KiB/s per

@@ -129,7 +129,7 @@ func (a *applicant) Welcome(w transport.Welcome) bool {
 	openHandler(c, w.Handler.(Handler))
 	c.carrier.Start() // ahead of the reply, so that nothing has to wait for it
 	c.carrier.Announce(append([]byte{handshake.NoticeReply}, w.Reply...))
-	c.writer.Start(c.carrier)
+	startWriter(c)
 	c.closer.start()
 	return true
 }

@@ -177,6 +177,6 @@ func openHandler(c *Conn, h Handler) {
 // startTraffic comes last, so that nothing is sent ahead of the welcome.
 func startTraffic(c *Conn) {
 	c.carrier.Start()
-	c.writer.Start(c.carrier)
+	startWriter(c)
 	c.closer.start()
 }

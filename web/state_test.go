@@ -40,7 +40,7 @@ func (c *Clock) set() {
 
 // A game is a world of clocks at 60 Hz.
 type game struct {
-	t       *testing.T
+	t       testing.TB
 	rpc     *rpc3.RPC
 	world   *replica.World
 	clocks  []*Clock
@@ -52,7 +52,7 @@ type player struct {
 	world *replica.World
 }
 
-func newGame(t *testing.T, rpc *rpc3.RPC, clocks int) *game {
+func newGame(t testing.TB, rpc *rpc3.RPC, clocks int) *game {
 	world, err := replica.NewServer(rpc, replica.Config{})
 	require.NoError(t, err)
 	require.NoError(t, replica.Register[Clock](world, "Clock"))
@@ -65,7 +65,7 @@ func newGame(t *testing.T, rpc *rpc3.RPC, clocks int) *game {
 	return g
 }
 
-func newPlayer(t *testing.T, rpc *rpc3.RPC) player {
+func newPlayer(t testing.TB, rpc *rpc3.RPC) player {
 	world, err := replica.NewClient(rpc, replica.Config{})
 	require.NoError(t, err)
 	require.NoError(t, replica.Register[Clock](world, "Clock"))

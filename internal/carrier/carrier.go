@@ -86,6 +86,14 @@ const (
 // A Named carrier is not the peer's own.
 type Named interface{ Name() string }
 
+// A Stream is a carrier on which a message waits for all that was sent before it.
+// An unreliable message is not queued for it: it leaves at once, or is dropped.
+type Stream interface {
+	// HasReserve reports whether an unreliable bundle may leave although Ready has said no.
+	// Without a reserve, a large reliable transfer would have all of them dropped.
+	HasReserve() bool
+}
+
 // Setup is what one end of a carrier tells the other. A carrier leaves zero what it has no use for.
 type Setup struct {
 	// ResetToken is what a listener will send if it has forgotten the connection.

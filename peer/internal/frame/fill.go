@@ -32,15 +32,19 @@ func (s *Sender) Ready() bool {
 	return false
 }
 
-// Fill takes messages until a bundle of the size is full, or none may go.
-func (s *Sender) Fill(out *Output, bundleSize int) {
+// newFiller empties out.
+func (s *Sender) newFiller(out *Output, bundleSize int) filler {
 	out.Parcel = carrier.Parcel{
 		Reliable:   carrier.Bundle{Data: out.space[0][:0:bundleSize]},
 		Unreliable: carrier.Bundle{Data: out.space[1][:0:bundleSize]},
 	}
 	out.More = false
-	f := filler{sender: s, out: out, reliable: builder{Bundle: &out.Reliable}, unreliable: builder{Bundle: &out.Unreliable}}
+	return filler{sender: s, out: out, reliable: builder{Bundle: &out.Reliable}, unreliable: builder{Bundle: &out.Unreliable}}
+}
 
+// Fill takes messages until a bundle of the size is full, or none may go.
+func (s *Sender) Fill(out *Output, bundleSize int) {
+	f := s.newFiller(out, bundleSize)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for channel := range eachBit(uint64(s.granting)) { // at most 32 × 11 bytes

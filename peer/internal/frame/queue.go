@@ -27,6 +27,7 @@ type queue struct {
 	cost       int
 	limit      int // its own, if not 0, in place of a share of the sender's
 	released   int // entries at the front that are not held
+	doomed     int // entries at the front that, if unreliable, count as expired
 	priorities [Priorities]int32
 	slab       []byte // backs small entries
 

@@ -260,6 +260,7 @@ func (s *Sender) pop(index int) {
 	q.priorities[e.priority]--
 	q.offset = 0
 	q.released--
+	q.doomed = max(q.doomed-1, 0)
 	if q.released == 0 {
 		s.ready &^= 1 << index
 	}
@@ -274,7 +275,7 @@ func (s *Sender) pop(index int) {
 func (s *Sender) expire(index int, now time.Duration) {
 	for q := s.queues[index]; q != nil && q.released > 0 && q.offset == 0; {
 		e := q.entries.Front()
-		if e.expires == 0 || e.expires > now {
+		if e.expires == 0 || e.expires > now && q.doomed == 0 {
 			return
 		}
 		if e.receipt != nil {

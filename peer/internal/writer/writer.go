@@ -40,6 +40,7 @@ type Writer struct {
 	pool       *Pool
 	sender     *frame.Sender
 	carrier    carrier.Carrier
+	stream     carrier.Stream // nil unless the carrier is one, or a share of one
 	bundleSize int
 	cork       cork
 }
@@ -49,6 +50,9 @@ func (w *Writer) Init(pool *Pool, sender *frame.Sender) {
 	w.pool, w.sender = pool, sender
 	w.state.Store(claimed)
 }
+
+// SetStream has unreliable messages dropped if they cannot leave at once. It must come before Start.
+func (w *Writer) SetStream(s carrier.Stream) { w.stream = s }
 
 // Start begins to write to a carrier.
 func (w *Writer) Start(c carrier.Carrier) {
@@ -172,23 +176,23 @@ var outputs = sync.Pool{New: func() any { return new(frame.Output) }}
 // write sends up to so many parcels. It needs the claim.
 func (w *Writer) write(batch *packet.Batch, parcels int) {
 	w.state.Store(claimed) // this turn sees all that has been queued so far
+	if w.stream != nil {
+		defer func() { w.reportLost(w.sender.DropStarved()) }()
+	}
 	if !w.sender.Ready() {
 		return
 	}
 	out, _ := outputs.Get().(*frame.Output)
 	defer outputs.Put(out)
 	for range parcels {
-		if w.stopped.Load() || !w.carrier.Ready() {
+		if w.stopped.Load() || !w.fill(out) {
 			return
 		}
-		w.sender.Fill(out, w.bundleSize)
 		if len(out.Reliable.Data)+len(out.Unreliable.Data) > 0 {
 			w.carrier.Send(&out.Parcel, batch)
 		}
-		if len(out.Lost) > 0 {
-			w.reportLost(out.Lost)
-			out.Lost = nil
-		}
+		w.reportLost(out.Lost)
+		out.Lost = nil
 		if !out.More {
 			return
 		}
@@ -196,8 +200,27 @@ func (w *Writer) write(batch *packet.Batch, parcels int) {
 	w.state.Store(wanted) // the turn is over and more is left, so release will fail
 }
 
+// fill fills out with what may leave, and reports false if the carrier has no room.
+func (w *Writer) fill(out *frame.Output) bool {
+	switch {
+	case w.carrier.Ready():
+		w.sender.Fill(out, w.bundleSize)
+	case w.stream == nil:
+		return false
+	case w.stream.HasReserve():
+		w.sender.FillUnreliable(out, w.bundleSize)
+	default:
+		w.reportLost(w.sender.DropUnreliable())
+		return false
+	}
+	return true
+}
+
 // reportLost calls receipts on another goroutine, as this one may be a sender's that holds a lock.
 func (w *Writer) reportLost(receipts []func(arrived bool)) {
+	if len(receipts) == 0 {
+		return
+	}
 	w.pool.workers.Go(workers.Func(func() {
 		for _, receipt := range receipts {
 			receipt(false)

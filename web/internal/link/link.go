@@ -63,8 +63,19 @@ func Opener(pipe Pipe, cfg Config) carrier.Opener {
 		l.timer = time.AfterFunc(l.tickAt, l.tick)
 		l.mu.Unlock()
 		pipe.Start(l)
+		if cfg.Name == carrier.WebSocket {
+			return streamLink{l}, nil
+		}
 		return l, nil
 	}
+}
+
+// A streamLink is a link that is a [carrier.Stream].
+type streamLink struct{ *link }
+
+func (l streamLink) HasReserve() (has bool) {
+	l.do(func(p *protocol, _ time.Duration) { has = p.flight.room()+streamReserve > 0 && !p.pipe.Full() })
+	return has
 }
 
 // A link gives the protocol a lock and a timer. It implements [carrier.Carrier] and [Receiver].

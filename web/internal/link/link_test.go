@@ -63,9 +63,10 @@ func TestTheMaskFollowsMessagesInAnyOrder(t *testing.T) {
 
 // A probe is both sides of a link: its pipe, and its owner.
 type probe struct {
-	*link
-	written atomic.Int64
-	full    atomic.Bool
+	carrier.Carrier
+	receiver Receiver
+	written  atomic.Int64
+	full     atomic.Bool
 
 	mu     sync.Mutex
 	broken error
@@ -109,7 +110,7 @@ func newProbe(t *testing.T, name string) *probe {
 	p := &probe{fates: map[carrier.Ticket]int{}}
 	c, err := Opener(probePipe{p}, Config{Name: name, Timeout: 10 * time.Second})(probeEvents{p})
 	require.NoError(t, err)
-	p.link = c.(*link)
+	p.Carrier, p.receiver = c, c.(Receiver)
 	t.Cleanup(c.Close)
 	return p
 }
@@ -118,7 +119,7 @@ func TestADiallerThatIsNotAdmittedCannotFillMemory(t *testing.T) {
 	p := newProbe(t, carrier.WebSocket)
 	for i := range uint64(maxUnadmitted + 1) {
 		require.NoError(t, p.err())
-		p.Receive((&message{kind: kindReliable, number: i + 1, index: i, payload: []byte{1}}).append(nil))
+		p.receiver.Receive((&message{kind: kindReliable, number: i + 1, index: i, payload: []byte{1}}).append(nil))
 	}
 	require.ErrorIs(t, p.err(), errTooEarly)
 }
@@ -127,11 +128,11 @@ func TestAnEndThatOnlyAsksGetsBoundedAnswersAndTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProbe(t, carrier.WebRTC)
 		for i := range uint64(2 * maxUnacknowledged) {
-			p.Receive((&message{ask: true, number: i + 1}).append(nil))
+			p.receiver.Receive((&message{ask: true, number: i + 1}).append(nil))
 		}
 		assert.EqualValues(t, maxUnacknowledged, p.written.Load())
 		for i := range uint64(12) {
-			p.Receive((&message{number: 1<<20 + i}).append(nil))
+			p.receiver.Receive((&message{number: 1<<20 + i}).append(nil))
 			time.Sleep(time.Second)
 		}
 		require.ErrorIs(t, p.err(), carrier.ErrSilent)
@@ -144,7 +145,7 @@ func TestAPipeThatStaysFullIsGivenNothingAndTimesOut(t *testing.T) {
 		p.full.Store(true)
 		for i := range uint64(12) {
 			assert.False(t, p.Ready())
-			p.Receive((&message{ask: true, number: i + 1}).append(nil))
+			p.receiver.Receive((&message{ask: true, number: i + 1}).append(nil))
 			time.Sleep(time.Second)
 		}
 		assert.Zero(t, p.written.Load())
@@ -173,7 +174,7 @@ func FuzzMessages(f *testing.F) {
 				}, nil)
 			}
 			for _, encoded := range [][]byte{first, second, first} {
-				p.Receive(encoded)
+				p.receiver.Receive(encoded)
 				time.Sleep(100 * time.Millisecond)
 			}
 			p.mu.Lock()

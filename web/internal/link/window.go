@@ -9,6 +9,8 @@ import (
 const (
 	minStreamWindow     = 4 << 10
 	initialStreamWindow = 16 << 10
+	// streamReserve is how far unreliable bundles may overdraw the window.
+	streamReserve = 2 << 10
 	// minQueueTarget is the queue that is let stand on a short path. It outlasts a page's frame.
 	minQueueTarget = 30 * time.Millisecond
 )
