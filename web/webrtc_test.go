@@ -4,6 +4,7 @@ package web_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -75,7 +76,7 @@ func TestAnUnverifiedAddressCostsNoMemoryAndGainsNoBytes(t *testing.T) {
 }
 
 // stall has a real address get as far as a session, and then say no more.
-func (s *scene) stall(addr string) {
+func (s *scene) stall(addr string) *netsim.Conn {
 	socket, err := s.network.Listen(addr)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = socket.Close() })
@@ -88,6 +89,7 @@ func (s *scene) stall(addr string) {
 			_, _ = socket.WriteToUDPAddrPort(check, serverIP)
 		}
 	}()
+	return socket
 }
 
 func openingSessions() int {
@@ -257,5 +259,48 @@ func TestAWebRTCConnectionCostsTheServerAtMost100KB(t *testing.T) {
 		require.Len(t, s.server.Conns(), count+1)
 		t.Logf("%d bytes a connection", each)
 		assert.Less(t, each, 100_000)
+	})
+}
+
+// clientHello returns the first DTLS packet of a browser.
+func clientHello(f *testing.F) []byte {
+	network := netsim.New(1, netsim.Link{})
+	server := newPeer(f, network, serverAddr, rpc3.New(rpc3.Config{}), peer.Config{})
+	gateway, err := web.Accept(server, web.Config{})
+	require.NoError(f, err)
+	ctx, cancel := context.WithCancel(f.Context())
+	defer cancel()
+	var hello atomic.Value
+	network.SetTap(func(p netsim.Packet) bool {
+		isHandshake := p.Data[0] == 22
+		if isHandshake {
+			hello.Store(bytes.Clone(p.Data))
+			cancel()
+		}
+		return !isHandshake
+	})
+	_, err = webtest.NewBrowser(network).Connect(ctx, "10.0.0.2:2", gateway.Addr(), time.Second)
+	require.Error(f, err)
+	return hello.Load().([]byte)
+}
+
+// FuzzHandshake sends any two packets from an address that is verified. They
+// must leave behind no connection, and no goroutine once the handshake has timed out.
+func FuzzHandshake(f *testing.F) {
+	hello := clientHello(f)
+	keyExchange := append([]byte{22, 0xfe, 0xfd, 0, 0, 0, 0, 0, 0, 0, 1, 0, 45, 16, 0, 0, 33, 0, 1, 0, 0, 0, 0, 0, 33, 32}, bytes.Repeat([]byte{9}, 32)...)
+	f.Add(hello, keyExchange)
+	f.Add(hello, []byte{23, 0xfe, 0xfd, 0, 1, 0, 0, 0, 0, 0, 1, 0, 1, 0})
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		synctest.Test(t, func(t *testing.T) {
+			s := newScene(t, setup{peer: peer.Config{HandshakeTimeout: 10 * delay}})
+			socket := s.stall("10.7.0.1:1")
+			for _, packet := range [][]byte{first, second} {
+				time.Sleep(4 * delay)
+				_, _ = socket.WriteToUDPAddrPort(packet, serverIP)
+			}
+			time.Sleep(time.Second)
+			assert.Empty(t, s.server.Conns())
+		})
 	})
 }
