@@ -83,7 +83,7 @@ func TestNoUnreliableMessageWaitsForAWebSocket(t *testing.T) {
 func joinRoom(t *testing.T, s *scene, c *client) (rpc3.Target, *moves) {
 	host, err := room.NewHost(s.rpc, room.Config{})
 	require.NoError(t, err)
-	t.Cleanup(func() { host.Close() })
+	t.Cleanup(func() { assert.NoError(t, host.Close()) })
 	opened := make(chan *moves, 1)
 	require.NoError(t, host.Define("match", room.Kind{Rate: 60, Open: func(r *room.Room) (func() error, error) {
 		opened <- recordMoves(r.RPC())

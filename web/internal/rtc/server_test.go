@@ -88,7 +88,7 @@ func TestABystandersResponseVerifiesNothing(t *testing.T) {
 			s.Receive(check, here)
 		}
 		assert.Zero(t, p.knocks, "%s begins no handshake", name)
-		assert.True(t, s.sessions.at(here) == nil, "%s is sent no connection's traffic", name)
+		assert.Nil(t, s.sessions.at(here), "%s is sent no connection's traffic", name)
 	}
 }
 
