@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import { minify } from "terser";
+import { keptNames } from "./kept-names.js";
 
 const path = "../web/farcall.js";
 const licence = readFileSync("node_modules/@msgpack/msgpack/LICENSE", "utf8").trim();
@@ -20,12 +21,14 @@ const { outputFiles } = await build({
   banner: { js: banner },
   write: false,
 });
-// A second minifier takes off what the first leaves, which the script needs to keep to its size.
-const { code: script } = await minify(outputFiles[0].text, {
+const bundle = outputFiles[0].text;
+// A second minifier takes off what the first leaves, and shortens the names of internal properties.
+const { code: script } = await minify(bundle, {
   module: true,
   ecma: 2022,
   // A function that was moved into its one caller would be made anew on each call.
   compress: { passes: 2, reduce_funcs: false },
+  mangle: { properties: { reserved: keptNames(bundle) } },
   format: { comments: /^!|DO NOT EDIT/ },
 });
 

@@ -114,7 +114,8 @@ export class StreamReader {
     if (this.#end || this.#cut || this.#consumed < initialLimit / 2) return;
     if (this.#consumed + window - this.#limit < window / 4) return;
     this.#limit = this.#consumed + window;
-    this.#line.sendControl(control(Control[`${this.#direction}Credit`], this.#id).varint(this.#limit));
+    const kind = this.#direction === "result" ? Control.resultCredit : Control.argumentCredit;
+    this.#line.sendControl(control(kind, this.#id).varint(this.#limit));
   }
 
   #badItem(text: string): CallError {

@@ -33,7 +33,7 @@ export class Link {
   joined: { readonly session: Session; readonly calls: ObjectCalls } | undefined;
   readonly #store: Store;
   readonly #events: LinkEvents;
-  readonly #hello: object;
+  readonly #hello: Map<string, Value>;
   readonly #undo: (() => void)[] = [];
   #inviteTimer: ReturnType<typeof setTimeout> | undefined;
   #invited = false;
@@ -45,7 +45,12 @@ export class Link {
     this.endpoint = endpoint;
     this.#store = store;
     this.#events = events;
-    this.#hello = { learns: true, lingers: true, token, maxSize: endpoint.maxMessageSize };
+    this.#hello = new Map<string, Value>([
+      ["learns", true],
+      ["lingers", true],
+      ["token", token],
+      ["maxSize", endpoint.maxMessageSize],
+    ]);
     endpoint.objects = store;
     this.#serve("replica.invite", () => this.#onInvite());
     this.#serve("replica.welcome", (args) => this.#onWelcome(args));

@@ -5,9 +5,14 @@ import { memoryStore } from "../../src/secrets.js";
 import { encode } from "../../src/values/encode.js";
 import { hex } from "../support.js";
 import { BatchWriter, bytesOf, heroGuide, heroTypes, session, welcome, welcomeWith } from "./game.js";
-import { FakeServer } from "./server.js";
+import { FakeServer, type Sent } from "./server.js";
 
 const int = { name: "N", value: { kind: 1, bits: 64 } };
+
+function tokenIn([hello]: Sent[]): unknown {
+  const terms = hello?.args[0];
+  return terms instanceof Map && terms.get("token");
+}
 
 test("the documented session gives the documented state and acknowledgements", async (t) => {
   let now = 0;
@@ -105,7 +110,7 @@ test("a world that lingers keeps its objects, and shows its token only to the se
   world.join(stranger.connection()).catch(() => {});
   stranger.lose();
   const again = welcome([], { objects: [] }, {}, world).server;
-  const tokens = [stranger, again].map(({ sent }) => (sent[0]?.args[0] as { token: string } | undefined)?.token);
+  const tokens = [stranger, again].map(({ sent }) => tokenIn(sent));
   assert.deepEqual(tokens, ["", "secret"]);
   const batch = new BatchWriter(9).spawn(0).value(0, (bits) => bits.signed(-4));
   batch.op(8).send(again);
@@ -123,7 +128,7 @@ test("a new page finds the token in its storage", () => {
   new World().join(first.connection(storage)).catch(() => {});
   first.call("replica.welcome", 2, 0, 0, [], { guide: {}, token: "secret" });
   void new World().join(second.connection(storage));
-  assert.match(JSON.stringify(second.sent), /"token":"secret"/);
+  assert.equal(tokenIn(second.sent), "secret");
 });
 
 test("a server with no world gets a while to make one", async (t) => {
