@@ -159,7 +159,8 @@ func (a *argumentReader) iterate(in []reflect.Value) []reflect.Value {
 			a.failure.Store(new(err))
 			item.SetZero()
 		}
-		if more := yield(err); !more || err != nil {
+		more := yield(err)
+		if !more || err != nil {
 			return nil
 		}
 	}

@@ -62,7 +62,7 @@ func Blocking() *Request { return &Request{outcome: make(chan Outcome, 2)} }
 // Async returns a request whose outcome goes to callback, which must not block.
 func Async(callback func(Outcome)) *Request { return &Request{callback: callback} }
 
-// MarkSending, before Add, has Close leave the request to its sender, who alone
+// MarkSending comes before Add. Close then leaves the request to its sender, who alone
 // knows whether it has left. [Requests.Sent] or Withdraw must follow.
 func (q *Request) MarkSending() { q.sending.Store(true) }
 

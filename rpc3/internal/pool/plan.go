@@ -109,7 +109,10 @@ func (pl *plan) attempt(ctx context.Context, r *replica) (settled bool) {
 		return ctx.Err() != nil
 	}
 	pl.tried = append(pl.tried, r)
-	return ctx.Err() != nil || !pl.isRetryable(out.Err) || !pl.mayAttempt(isGone(r, out.Err))
+	if ctx.Err() != nil || !pl.isRetryable(out.Err) {
+		return true
+	}
+	return !pl.claimAttempt(isGone(r, out.Err))
 }
 
 // exchange releases r unless the attempt is still open, even if the loop over a stream panics.
@@ -154,9 +157,9 @@ func (pl *plan) isRetryable(err error) bool {
 // isGone reports whether an attempt failed because its replica is going or gone, rather than overloaded.
 func isGone(r *replica, err error) bool { return errors.Is(err, peer.ErrClosed) || r.leaving.Load() }
 
-// mayAttempt reports whether the budgets allow one more attempt. A failover from
+// claimAttempt takes one more attempt from the budgets, if they allow it. A failover from
 // a replica that is gone adds no load to the service, so the shared budget does not limit it.
-func (pl *plan) mayAttempt(failover bool) bool {
+func (pl *plan) claimAttempt(failover bool) bool {
 	return len(pl.tried) < pl.pool.cfg.MaxAttempts && (failover || pl.pool.budget.spend())
 }
 

@@ -104,7 +104,7 @@ func (rc *race) attemptIfWanted(ctx context.Context) (outdated <-chan struct{}) 
 	rc.wanted = none
 	switch {
 	case r == nil:
-	case rc.mayAttempt(why == failover):
+	case rc.claimAttempt(why == failover):
 		done := rc.enter(r)
 		rc.alarm = rc.alarmFor(r)
 		rc.request.Start(ctx, r.conn, done)

@@ -110,7 +110,8 @@ func (r *replica) check() time.Duration {
 	}
 	// Dozing comes first, so that a request either is seen here or sees that it must wake the watch.
 	r.dozing.Store(true)
-	if used := r.used.Swap(false); !used && !r.silent && r.load.Load() == 0 {
+	used := r.used.Swap(false)
+	if !used && !r.silent && r.load.Load() == 0 {
 		return idleCheck
 	}
 	r.dozing.Store(false)
