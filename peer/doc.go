@@ -24,5 +24,6 @@
 // # Limits
 //
 // Packets are at most 1,200 bytes, and the path must carry that size. There is
-// no NAT traversal and no TCP fallback: a listener needs a reachable UDP port.
+// no NAT traversal: a listener needs a reachable UDP port. For clients whose
+// network blocks UDP, package web adds WebSocket.
 package peer
