@@ -96,11 +96,14 @@ export class ConnectionError extends Error {
   readonly code: number;
   /** The explanation for people, as it was sent. */
   readonly reason: string;
+  /** Of a call that fails with it: true only if the handler certainly never started. */
+  readonly notRun: boolean;
 
-  constructor(code: number, reason = "", options?: ErrorOptions) {
+  constructor(code: number, reason = "", options: { cause?: unknown; notRun?: boolean } = {}) {
     super(printable([nameOf(CloseCode, code), reason].filter(Boolean).join(": ")), options);
     this.code = code;
     this.reason = reason;
+    this.notRun = options.notRun ?? false;
   }
 }
 

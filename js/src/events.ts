@@ -3,6 +3,15 @@ export function reportException(error: unknown): void {
   console.error(error);
 }
 
+/** Runs code whose exception is only to be reported. */
+export function guarded(run: () => void): void {
+  try {
+    run();
+  } catch (error) {
+    reportException(error);
+  }
+}
+
 /** The listeners to one event. One that throws is reported, and the others still run. */
 export class Listeners<Args extends unknown[]> {
   // Replaced and never changed, so that a listener can add or remove others.

@@ -197,3 +197,26 @@ test("each violation ends the connection, and its open requests", async () => {
     });
   }
 });
+
+test("a request that the notice of closing rules out has not run", () =>
+  withConnection(async (conn, server) => {
+    const notRun = (channel: number, timeout?: number) =>
+      conn
+        .with({ channel, timeout })
+        .invoke("F")
+        .catch((error) => error.notRun);
+    const open = [0, 0, 1, 1, 2].map((channel) => notRun(channel));
+    server.say("control `58 00 01 04`, control `58 00 02 03`");
+    assert.equal(await notRun(0, 0), true);
+    server.emit("close");
+    assert.deepEqual(await Promise.all(open), [false, true, false, true, true]);
+    await assert.rejects(conn.invoke("F"), { code: CloseCode.Reset, notRun: true });
+    assert.equal(conn.closeCause?.notRun, false);
+  }));
+
+test("with no notice of closing, an open request may have run", () =>
+  withConnection(async (conn, server) => {
+    const open = conn.invoke("F");
+    server.emit("close");
+    await assert.rejects(open, { code: CloseCode.Reset, notRun: false });
+  }));

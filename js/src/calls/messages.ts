@@ -32,6 +32,7 @@ export const Control = {
   argumentData: 84,
   argumentEnd: 85,
   argumentCredit: 86,
+  closing: 88,
 } as const;
 
 export const maxName = 255;

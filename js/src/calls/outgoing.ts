@@ -1,6 +1,6 @@
 import type { Integer, Reader } from "../bytes.js";
 import { longestWait } from "../condition.js";
-import { CallError, Code, type ConnectionError } from "../errors.js";
+import { CallError, Code, ConnectionError } from "../errors.js";
 import { channelCount, Kind } from "../frames/frame.js";
 import { checkID } from "../values/encode.js";
 import { type ID, Ref } from "../values/value.js";
@@ -15,12 +15,16 @@ import { isStream } from "./stream-writer.js";
 const defaultTimeout = 30_000;
 /** With this much waiting on its channel, a reliable call is refused. */
 const maxQueued = 8 << 20;
+/** A notice of closing has an entry for each lane: one for nested requests, and then the channels. */
+const laneCount = 1 + channelCount;
 
 /** The calls that this end makes. */
 export class Outgoing {
   readonly names = new SentNames();
   readonly #line: Line;
-  readonly #requests = new Map<Integer, Request>();
+  readonly #requests = new Map<Integer, { readonly request: Request; readonly lane: number }>();
+  /** By lane: the highest ID that the other end may have started, once it has said that it is closing. */
+  #mayHaveRun: number[] | undefined;
   #lastID = 0;
 
   constructor(line: Line) {
@@ -43,7 +47,7 @@ export class Outgoing {
     let streams = (resultIsStream ? Streams.result : 0) | (source ? Streams.argument : 0);
     if (streams !== 0 && options.timeout === undefined) streams |= Streams.openEnded;
     const timeout = Math.min(Math.ceil(options.timeout ?? defaultTimeout), longestWait);
-    if (!(timeout > 0)) throw new CallError(Code.DeadlineExceeded, `the timeout is ${timeout}`, { function: name });
+    if (!(timeout > 0)) throw refusal(Code.DeadlineExceeded, `the timeout is ${timeout}`, name);
 
     const id = ++this.#lastID;
     const nested = signal !== undefined && this.#line.handlerSignals.has(signal);
@@ -53,20 +57,30 @@ export class Outgoing {
     });
     const forget = () => this.#requests.delete(id);
     const request = new Request(this.#line, { id, name, timeout, streams, signal, onHeaders, source, forget });
-    this.#requests.set(id, request);
+    this.#requests.set(id, { request, lane: nested ? 0 : 1 + (options.channel ?? 0) });
     return request;
   }
 
   receiveAnswer(answer: Answer): void {
-    this.#requests.get(answer.id)?.receiveAnswer(answer);
+    this.#requests.get(answer.id)?.request.receiveAnswer(answer);
   }
 
   receiveStream(kind: number, fields: Reader): void {
-    this.#requests.get(fields.varint64())?.receiveStream(kind, fields);
+    this.#requests.get(fields.varint64())?.request.receiveStream(kind, fields);
+  }
+
+  receiveClosing(fields: Reader): void {
+    this.#mayHaveRun = Array.from({ length: laneCount }, (_, lane) => {
+      const highest = fields.remaining > 0 ? Number(fields.varint64()) : 0;
+      return Math.min(highest, this.#mayHaveRun?.[lane] ?? highest);
+    });
   }
 
   end(cause: ConnectionError): void {
-    for (const request of this.#requests.values()) request.settle(cause);
+    for (const [id, { request, lane }] of this.#requests) {
+      const highest = this.#mayHaveRun?.[lane] ?? id;
+      request.settle(id > highest ? asNotRun(cause) : cause);
+    }
   }
 
   #transmit(
@@ -77,11 +91,9 @@ export class Outgoing {
     form: Pick<Call, "request" | "signal">,
   ): void {
     const { pipe } = this.#line;
-    if (pipe.cause) throw pipe.cause;
+    if (pipe.cause) throw asNotRun(pipe.cause);
     const channel = kind === Kind.control ? 0 : checkChannel(options.channel ?? 0);
-    if (pipe.sender.queued(kind, channel) > maxQueued) {
-      throw new CallError(Code.Busy, "the send queue is full", { function: name, notRun: true });
-    }
+    if (pipe.sender.queued(kind, channel) > maxQueued) throw refusal(Code.Busy, "the send queue is full", name);
     const message = encodeCall({
       ...form,
       ...this.names.fields(name, kind, channel),
@@ -101,10 +113,19 @@ export class Outgoing {
     if (typeof object !== "object") return checkID(object);
     const id = object instanceof Ref ? object.id : object && this.#line.objects?.idOf(object);
     if (id === undefined || id === null) {
-      throw new CallError(Code.ObjectDoesNotExist, "the object is not networked, or has gone", { function: name });
+      throw refusal(Code.ObjectDoesNotExist, "the object is not networked, or has gone", name);
     }
     return checkID(id);
   }
+}
+
+/** Returns the error of a call that this end does not send. */
+export function refusal(code: number, text: string, name: string): CallError {
+  return new CallError(code, text, { function: name, notRun: true });
+}
+
+function asNotRun(cause: ConnectionError): ConnectionError {
+  return new ConnectionError(cause.code, cause.reason, { cause, notRun: true });
 }
 
 function checkChannel(channel: number): number {

@@ -1,6 +1,6 @@
 import { MalformedError, type Reader, shorten } from "../bytes.js";
 import { CallError, Code, messageOf } from "../errors.js";
-import { reportException } from "../events.js";
+import { guarded } from "../events.js";
 import type { Value } from "../values/value.js";
 import { type Answer, parseAnswer } from "./answers.js";
 import type { CallOptions } from "./endpoint.js";
@@ -92,11 +92,7 @@ export class Request {
   }
 
   #showHeaders(headers: ReadonlyMap<string, string>): void {
-    try {
-      this.#plan.onHeaders?.(headers);
-    } catch (error) {
-      reportException(error);
-    }
+    guarded(() => this.#plan.onHeaders?.(headers));
   }
 
   #begin(): void {

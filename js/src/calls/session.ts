@@ -102,6 +102,9 @@ export class Session implements Endpoint, PipeUser {
       case Control.goingAway:
         this.goingAway.emit();
         break;
+      case Control.closing:
+        this.outgoing.receiveClosing(fields);
+        break;
       case Control.bound:
         this.outgoing.names.bound(fields.varint());
         break;

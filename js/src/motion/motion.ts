@@ -1,5 +1,5 @@
 import type { Api, Untyped } from "../api.js";
-import { reportException } from "../events.js";
+import { guarded } from "../events.js";
 import type { InputOf, NameOf, ObjectOf, TypeName } from "../world/declarations.js";
 import { replicaOf } from "../world/replica.js";
 import type { World } from "../world/world.js";
@@ -104,11 +104,7 @@ export class Motion<A extends Api = Untyped> {
     const run = () => {
       const now = performance.now();
       for (due = Math.max(due, now - maxCatchUp); due <= now && !stopped; due += 1000 / (this.rate || defaultRate)) {
-        try {
-          step();
-        } catch (error) {
-          reportException(error);
-        }
+        guarded(step);
       }
       if (!stopped) timer = setTimeout(run, Math.ceil(due - performance.now()));
     };

@@ -37,8 +37,8 @@ export function decodeAndWeigh(bytes: Uint8Array, objects?: Objects): { value: V
 }
 
 /**
- * The library's own decoder makes every map an object, which loses keys that are not strings, and it allocates
- * whatever a length asks for. So only extension values are left to it.
+ * The library's own decoder makes every map an object, which loses keys that are not strings, and it has no budget
+ * for a whole value's memory or depth. So only extension values are left to it.
  */
 class Decoder {
   spent = 0;

@@ -1,6 +1,8 @@
 import { MalformedError } from "../bytes.js";
 import type { CallOptions } from "../calls/endpoint.js";
-import { CallError, Code } from "../errors.js";
+import { refusal } from "../calls/outgoing.js";
+import { CallError, Code, messageOf } from "../errors.js";
+import { guarded } from "../events.js";
 import { decode } from "../values/decode.js";
 import type { Value } from "../values/value.js";
 import { cost } from "./budget.js";
@@ -16,6 +18,17 @@ export function decodeList(bytes: Uint8Array, session?: Session): Value[] {
   const list = decode(bytes, session?.store);
   if (!Array.isArray(list)) throw new MalformedError("the arguments are no array");
   return list;
+}
+
+/** Returns the version of the batch that a server call's result waits for. */
+function batchOf(reply: Uint8Array, call: DeclaredCall): number {
+  try {
+    const [batch] = decodeList(reply);
+    if (Number.isSafeInteger(batch)) return Number(batch);
+    throw new MalformedError("it names no batch");
+  } catch (error) {
+    throw new CallError(Code.BadResult, messageOf(error), { function: call.function });
+  }
 }
 
 /** The calls that the types of one server declare, in both directions. */
@@ -58,7 +71,7 @@ export class ObjectCalls {
   releaseEarly(): void {
     const early = this.#early ?? [];
     this.#early = undefined;
-    for (const run of early) run();
+    for (const run of early) guarded(run);
   }
 
   call(object: object, name: string, args: readonly unknown[]): void {
@@ -72,7 +85,8 @@ export class ObjectCalls {
     const [call, options] = this.#route(object, name, true);
     const reply = await session.endpoint.request(call.function, args, options);
     if (!call.hasResult) return undefined;
-    await new Promise<void>((resolve) => session.after(Number(decodeList(reply)[0]), resolve));
+    const batch = batchOf(reply, call);
+    await new Promise<void>((resolve) => session.after(batch, resolve));
     if (session.endpoint.closeCause) throw session.endpoint.closeCause;
     return decodeList(reply, session)[1];
   }
@@ -81,11 +95,8 @@ export class ObjectCalls {
     const { store } = this.#session;
     const { type, node, id } = store.live(object);
     const call = type.calls.get(name);
-    if (!call?.toServer) {
-      throw new CallError(Code.FunctionNotRegistered, `${type.name} declares no such server call`, { function: name });
-    }
-    if (!node.mine)
-      throw new CallError(Code.Forbidden, "only the node's owner may make it", { function: call.function });
+    if (!call?.toServer) throw refusal(Code.FunctionNotRegistered, `${type.name} declares no such server call`, name);
+    if (!node.mine) throw refusal(Code.Forbidden, "only the node's owner may make it", call.function);
     const way = call.unreliable && !request ? loose : ordered;
     store.watcher?.calling(way);
     return [call, { ...way, object: id }];

@@ -1,8 +1,9 @@
 import type { Integer } from "../bytes.js";
 import type { Endpoint } from "../calls/endpoint.js";
+import { longestWait } from "../condition.js";
 import { CallError, CloseCode, type ConnectionError } from "../errors.js";
-import { Listeners, reportException } from "../events.js";
-import type { SecretStore } from "../secrets.js";
+import { Listeners } from "../events.js";
+import { keep, type SecretStore } from "../secrets.js";
 import { Link } from "./link.js";
 import type { Store } from "./store.js";
 import type { Welcome } from "./welcome.js";
@@ -12,9 +13,6 @@ import type { Welcome } from "./welcome.js";
  * and keeps its objects meanwhile. It is "left" before it has joined, and once it has lost its server.
  */
 export type WorldStatus = "joining" | "synced" | "away" | "left";
-
-/** The longest delay that setTimeout takes. */
-const maxTimeout = 2 ** 31 - 1;
 
 /** Follows a world's place at its server: it joins, goes away, comes back and leaves. */
 export class Membership {
@@ -31,7 +29,7 @@ export class Membership {
 
   constructor(store: Store, linger: number) {
     this.#store = store;
-    this.#linger = Math.min(linger, maxTimeout);
+    this.#linger = Math.min(linger, longestWait);
   }
 
   join(endpoint: Endpoint, storage: SecretStore): Promise<void> {
@@ -75,11 +73,7 @@ export class Membership {
 
   #keepToken(key: string, token: string, storage: SecretStore): void {
     this.#claim = { key, token };
-    try {
-      if (token) storage.setItem(key, token);
-    } catch (error) {
-      reportException(error); // a storage that is full costs the page only its place after a reload
-    }
+    if (token) keep(storage, key, token);
   }
 
   #lose(cause: ConnectionError | CallError): void {

@@ -1,7 +1,7 @@
 import type { Api, ResultOf, Untyped } from "../api.js";
 import type { Connection } from "../connection.js";
 import { CloseCode, ConnectionError } from "../errors.js";
-import type { Listeners } from "../events.js";
+import { guarded, type Listeners } from "../events.js";
 import type { ID } from "../values/value.js";
 import type { ObjectCalls } from "./calls.js";
 import type {
@@ -55,8 +55,9 @@ export class World<A extends Api = Untyped> {
 
   /** Makes a world that has no server yet. `conn.world()` makes one and joins. */
   constructor({ linger = 0, maxMemory = 256 << 20 }: WorldOptions = {}) {
-    if (!(linger >= 0 && maxMemory > 0))
+    if (!(linger >= 0 && maxMemory > 0)) {
       throw new RangeError("linger cannot be negative, and maxMemory must be positive");
+    }
     this.store = new Store(maxMemory);
     this.#membership = new Membership(this.store, linger);
   }
@@ -174,7 +175,9 @@ export class World<A extends Api = Untyped> {
     listener: (object: ObjectOf<A, Type>, node: WorldNode) => void,
   ): () => void {
     const remove = listen(this.#listeners(type).spawn, listener);
-    for (const { object, node } of this.#announced(type)) listener(object as ObjectOf<A, Type>, node);
+    for (const { object, node } of this.#announced(type)) {
+      if (!node.ending) guarded(() => listener(object as ObjectOf<A, Type>, node));
+    }
     return remove;
   }
 
@@ -214,7 +217,7 @@ export class World<A extends Api = Untyped> {
     for (const replica of this.#announced(type)) {
       const cell = replica.cells.find((each) => each.field.name === field);
       for (const [key, element] of elementsOf(cell && replica.sent(cell))) {
-        added?.(replica.object as never, key as never, element as never);
+        if (!replica.gone) guarded(() => added?.(replica.object as never, key as never, element as never));
       }
     }
     return () => {
@@ -251,8 +254,8 @@ export class World<A extends Api = Untyped> {
 
   #calls(): ObjectCalls {
     const calls = this.#membership.link?.joined?.calls;
-    if (!calls) throw new ConnectionError(CloseCode.Closed, "the world has no connection to its server");
-    return calls;
+    if (calls) return calls;
+    throw new ConnectionError(CloseCode.Closed, "the world has no connection to its server", { notRun: true });
   }
 
   /** Throws for a name that the server lacks. Before its types have come, any name passes. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CallError, CloseCode, Code, World } from "../../src/index.js";
-import { memoryStore } from "../../src/secrets.js";
+import { memoryStore, seatToken } from "../../src/secrets.js";
 import { encode } from "../../src/values/encode.js";
 import { hex } from "../support.js";
 import { BatchWriter, bytesOf, heroGuide, heroTypes, session, welcome, welcomeWith } from "./game.js";
@@ -153,4 +153,51 @@ test("a listener may close the connection in the middle of a batch", () => {
   world.onDespawn("T", (_, ending) => heard.push(ending));
   new BatchWriter(5).spawn(0).spawn(1).send(server);
   assert.deepEqual([world.status, heard], ["left", ["spawn", "spawn", "lostServer", "lostServer"]]);
+});
+
+test("a result that names no batch fails, and does not wait for ever", { timeout: 20_000 }, async () => {
+  const calls = [{ name: "Get", kind: "server", result: 1 }];
+  const { world, server } = welcome([{ name: "T" }], { objects: [{ calls }] });
+  new BatchWriter(5).spawn(0).send(server);
+  for (const reply of ["92 a1 78 01", "01", "c1"]) {
+    server.reply = hex(reply);
+    await assert.rejects(world.invoke(world.mine("T") ?? {}, "Get"), { code: Code.BadResult }, reply);
+  }
+  server.lose();
+});
+
+test("a malformed call that came early does not cost those behind it", async (t) => {
+  const reports = t.mock.method(console, "error", () => {});
+  const { world, server } = welcome([{ name: "T" }], { objects: [{ calls: [{ name: "Cry", kind: "multicast" }] }] });
+  new BatchWriter(5).spawn(0).send(server);
+  server.deliver("replica.T.Cry", hex("c1"));
+  server.deliver("replica.T.Cry", hex("92 d4 4f 01 07"));
+  const released = new BatchWriter(6).op(8).send(server);
+  const heard: unknown[] = [];
+  world.onCall("T", "Cry", (_, n) => heard.push(n));
+  await released;
+  assert.deepEqual([heard, reports.mock.callCount()], [[7], 1]);
+  server.lose();
+});
+
+test("a spawn listener fares alike for the objects that are here and those that come", (t) => {
+  const reports = t.mock.method(console, "error", () => {});
+  const { world, server } = welcomeWith([int]);
+  new BatchWriter(5).spawn(0).spawn(1).send(server);
+  const remove = world.onSpawn("T", () => assert.fail("the page's own fault"));
+  remove();
+  assert.equal(reports.mock.callCount(), 2);
+
+  const heard: unknown[] = [];
+  world.onSpawn("T", (object) => {
+    heard.push(world.idOf(object));
+    server.lose();
+  });
+  assert.deepEqual(heard, [1], "it heard of an object that had gone");
+});
+
+test("a storage that is full does not keep a player out of a room", (t) => {
+  const reports = t.mock.method(console, "error", () => {});
+  const full = { getItem: () => null, setItem: () => assert.fail("the quota is exceeded") };
+  assert.deepEqual([seatToken(full, "server").length, reports.mock.callCount()], [16, 1]);
 });
