@@ -15,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/internal/skip"
 )
 
 // patience is how long a test waits for the page, on a machine that may be very busy.
@@ -44,7 +46,7 @@ func launch(t *testing.T) *browser {
 		path, err = exec.LookPath("google-chrome")
 	}
 	if err != nil || runtime.GOOS == "windows" {
-		t.Skip("the page is not tested: that needs chromium or google-chrome on PATH, and not Windows")
+		skip.Aloud(t, "the inspector's page is not tested: that needs chromium or google-chrome on PATH, and not Windows")
 	}
 	profile, err := os.MkdirTemp("", "inspect") // not t.TempDir, which fails if a helper process writes there late
 	require.NoError(t, err)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/internal/rpchook"
+	"github.com/farcall/farcall/internal/skip"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
@@ -60,7 +61,7 @@ func TestTheScriptIsCaughtIfItMissesUpdates(t *testing.T) {
 func replay(t *testing.T, write func(games *json.Encoder)) ([]byte, error) {
 	_, noNode := exec.LookPath("node")
 	if _, noPackages := os.Stat("../js/node_modules"); noNode != nil || noPackages != nil {
-		t.Skip("the TypeScript client is not compared: that needs Node.js, and npm ci run in js/")
+		skip.Aloud(t, "the TypeScript client is not compared: that needs Node.js, and npm ci run in js/")
 	}
 	var output bytes.Buffer
 	node := exec.CommandContext(t.Context(), "node", "scripts/run.js", "test/world/replay.ts")

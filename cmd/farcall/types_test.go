@@ -18,6 +18,7 @@ import (
 	"github.com/farcall/farcall/cmd/farcall/internal/typescript"
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/guide"
+	"github.com/farcall/farcall/internal/skip"
 	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/replica"
@@ -102,7 +103,7 @@ func TestAWrongNameOrArgumentFailsToCompile(t *testing.T) {
 	const tsc = "../../js/node_modules/typescript/bin/tsc"
 	_, noNode := exec.LookPath("node")
 	if _, noCompiler := os.Stat(tsc); noNode != nil || noCompiler != nil {
-		t.Skip("the declarations are not compiled: that needs Node.js, and npm ci run in js/")
+		skip.Aloud(t, "the declarations are not compiled: that needs Node.js, and npm ci run in js/")
 	}
 	output, err := exec.CommandContext(t.Context(), "node", tsc, "-p", "testdata/types").CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/internal/skip"
 )
 
 // A browserKind says how to start a headless browser that reaches nothing but loopback.
@@ -84,7 +86,7 @@ type browser struct{ frames chan string }
 // launch starts a browser, which lasts as long as the test.
 func launch(t *testing.T, kind browserKind) *browser {
 	if !*browsers {
-		t.Skipf("%s is not tested without -browsers", kind.name)
+		skip.Aloud(t, needsBrowsers)
 	}
 	path := findProgram(t, kind.programs...)
 	b := &browser{frames: make(chan string)}

@@ -72,6 +72,19 @@ func newStage(t *testing.T, scenario, carrier string) *stage {
 			udp.rebind()
 			tcp.reset()
 		},
+		// To break a connection takes a reset on TCP, and on UDP an outage that lasts until "mend".
+		"break": func() {
+			if carrier == webSocket {
+				tcp.reset()
+			} else {
+				s.path.interrupt(verdictTimeout)
+			}
+		},
+		"mend": func() {
+			if carrier == webRTC {
+				s.path.interrupt(0)
+			}
+		},
 		"ban": func() { assert.NoError(t, s.game.peer.Ban(netip.MustParsePrefix("127.0.0.1/32"), time.Hour)) },
 		"shutdown": func() {
 			background.Go(func() {

@@ -41,6 +41,6 @@ func TestGoInAPage(t *testing.T) {
 		s.mux.Handle("GET /wasm_exec.js", http.FileServer(http.Dir(filepath.Join(strings.TrimSpace(string(root)), "lib", "wasm"))))
 	}
 	for _, carrier := range []string{webRTC, webSocket} {
-		playAll(t, serve, carrier, true, func(t *testing.T, s *stage) { b.open(t, s.origin) })
+		playAll(t, serve, carrier, goInPage, func(t *testing.T, s *stage) { b.open(t, s.origin) })
 	}
 }

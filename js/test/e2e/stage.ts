@@ -62,7 +62,9 @@ export class Stage {
   }
 
   /** Has the test do something to the network or the server. */
-  async order(action: "loss" | "outage" | "rebind" | "block-udp" | "ban" | "shutdown"): Promise<void> {
+  async order(
+    action: "loss" | "outage" | "rebind" | "break" | "mend" | "block-udp" | "ban" | "shutdown",
+  ): Promise<void> {
     const response = await fetch(`${this.setting.control}/${action}`, { method: "POST" });
     check(response.ok, `${action}: ${await response.text()}`);
   }

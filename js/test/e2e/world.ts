@@ -193,8 +193,9 @@ export async function comingBack(stage: Stage): Promise<void> {
       equal(await world.invoke(pawn, "Shove"), first ? 20 : 10);
       if (first) return conn.close();
       first = pawn;
-      await stage.order("rebind");
-      equal((await conn.closed).code, CloseCode.Reset);
+      await stage.order("break");
+      equal((await conn.closed).code, conn.carrier === "webrtc" ? CloseCode.Timeout : CloseCode.Reset);
+      await stage.order("mend");
     },
     stage.options,
   );
