@@ -16,7 +16,7 @@ Encoder.BUFFER_SIZE = 1 << 20;
 const state = new State();
 const encoder = new Encoder(state);
 const units = script.Objects.map((values) => new Unit(values));
-units.forEach((unit, i) => state.units.set(String(i), unit));
+for (const [i, unit] of units.entries()) state.units.set(String(i), unit);
 
 function patch() {
   const bytes = Uint8Array.from(encoder.encode());
@@ -26,7 +26,7 @@ function patch() {
 
 const first = patch();
 const patches = script.Ticks.map(({ Moves, Wounds }) => {
-  Moves.forEach((pose, i) => Object.assign(units[script.Movers[i]], pose));
+  for (const [i, pose] of Moves.entries()) Object.assign(units[script.Movers[i]], pose);
   for (const wound of Wounds ?? []) units[wound.Object].HP = wound.HP;
   return patch();
 });
