@@ -22,6 +22,18 @@ const error = await connect<Game>("webrtc://127.0.0.1:7777#" + "00".repeat(32)).
 if (!(error instanceof ConnectionError) || error.code !== CloseCode.Unsupported) throw error;
 `;
 
+const forPage = ["--target", "es2022", "--lib", "es2022,dom"];
+const forNode = [
+  "--target",
+  "es2022",
+  "--lib",
+  "es2022",
+  "--types",
+  "node",
+  "--typeRoots",
+  resolve("node_modules/@types"),
+];
+
 const project = mkdtempSync(join(tmpdir(), "farcall-"));
 const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, stdio: ["ignore", "inherit", "inherit"] });
 try {
@@ -31,7 +43,9 @@ try {
   writeFileSync(join(project, "package.json"), JSON.stringify({ private: true, type: "module" }));
   writeFileSync(join(project, "main.ts"), program);
   run(project, "npm", "install", "--no-audit", "--no-fund", `./${tarball}`);
-  run(project, resolve("node_modules/.bin/tsc"), "--strict", "--module", "nodenext", "--target", "es2022", "main.ts");
+  for (const platform of [forPage, forNode]) {
+    run(project, resolve("node_modules/.bin/tsc"), "--strict", "--module", "nodenext", ...platform, "main.ts");
+  }
   run(project, process.execPath, "main.js");
 } finally {
   rmSync(project, { recursive: true });

@@ -12,7 +12,7 @@ export { type JoinQuery, nextRoom, type RoomInfo, type RoomQuery } from "./rooms
 export type { SecretStore } from "./secrets.js";
 export { type StayOptions, stayConnected } from "./stay.js";
 export type { Target } from "./target.js";
-export { type Fields, type ID, Ref, type Value } from "./values/value.js";
+export { Extension, type Fields, type ID, Ref, type Value } from "./values/value.js";
 export type { WorldStatus } from "./world/membership.js";
 export type { Ending, WorldNode } from "./world/node.js";
 export { type ElementListeners, World, type WorldOptions } from "./world/world.js";

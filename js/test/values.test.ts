@@ -4,7 +4,7 @@ import * as library from "@msgpack/msgpack";
 import { MalformedError, Reader, Writer } from "../src/bytes.js";
 import { decode } from "../src/values/decode.js";
 import { encode } from "../src/values/encode.js";
-import { type Objects, Ref, type Value } from "../src/values/value.js";
+import { Extension, type Objects, Ref, type Value } from "../src/values/value.js";
 import { hex, quotedHex, Random, tableAfter } from "./support.js";
 
 /** Returns a value of the kinds that the library can hold too. */
@@ -142,4 +142,10 @@ test("random and mutated bytes decode to something that travels, or are malforme
     decoded++;
   }
   assert.ok(decoded > 500, `only ${decoded} decoded`);
+});
+
+test("an unknown extension travels as it came", () => {
+  const [bytes, value] = [hex("d5 fe 01 02"), new Extension(-2, new Uint8Array([1, 2]))];
+  assert.deepEqual(decode(bytes), value);
+  assert.deepEqual([...encode(value)], [...bytes]);
 });

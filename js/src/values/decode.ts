@@ -1,6 +1,7 @@
-import { decodeTimestampExtension, ExtData } from "@msgpack/msgpack";
+import { decodeTimestampExtension } from "@msgpack/msgpack";
 import { copyOf, fromUtf8, MalformedError, Reader, toInteger } from "../bytes.js";
 import {
+  Extension,
   type Fields,
   maxDepth,
   type Objects,
@@ -38,7 +39,7 @@ export function decodeAndWeigh(bytes: Uint8Array, objects?: Objects): { value: V
 
 /**
  * The library's own decoder makes every map an object, which loses keys that are not strings, and it has no budget
- * for a whole value's memory or depth. So only extension values are left to it.
+ * for a whole value's memory or depth. So only times are left to it.
  */
 class Decoder {
   spent = 0;
@@ -181,7 +182,7 @@ class Decoder {
     const type = (this.#reader.u8() << 24) >> 24;
     const data = this.#binary(length);
     if (type === referenceExtension) return this.#reference(data);
-    return type === timeExtension ? decodeTime(data) : new ExtData(type, data);
+    return type === timeExtension ? decodeTime(data) : new Extension(type, data);
   }
 
   #reference(data: Uint8Array): Value {

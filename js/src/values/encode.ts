@@ -1,6 +1,6 @@
-import { ExtData, encodeDateToTimeSpec, encodeTimeSpecToTimestamp } from "@msgpack/msgpack";
+import { encodeDateToTimeSpec, encodeTimeSpecToTimestamp } from "@msgpack/msgpack";
 import { type Integer, toInteger, toUtf8, Writer } from "../bytes.js";
-import { type ID, maxDepth, type Objects, Raw, Ref, referenceExtension, timeExtension } from "./value.js";
+import { Extension, type ID, maxDepth, type Objects, Raw, Ref, referenceExtension, timeExtension } from "./value.js";
 
 const scratch = new DataView(new ArrayBuffer(8));
 
@@ -86,7 +86,7 @@ class Encoder {
     else if (value instanceof ArrayBuffer) this.#binary(new Uint8Array(value));
     else if (value instanceof Raw) this.#writer.append(value.bytes);
     else if (value instanceof Date) this.#time(value);
-    else if (value instanceof ExtData && value.data instanceof Uint8Array) this.#extension(value.type, value.data);
+    else if (value instanceof Extension) this.#extension(value.type, value.data);
     else this.#container(value, depth);
   }
 

@@ -1,4 +1,3 @@
-import type { ExtData } from "@msgpack/msgpack";
 import type { Integer } from "../bytes.js";
 
 /** A networked object's ID. */
@@ -6,7 +5,18 @@ export type ID = Integer;
 
 /** What arrives. docs/javascript.md says which Go type becomes which. */
 export type Value =
-  null | boolean | number | bigint | string | Uint8Array | Date | Ref | ExtData | Value[] | Map<Value, Value> | Fields;
+  | null
+  | boolean
+  | number
+  | bigint
+  | string
+  | Uint8Array
+  | Date
+  | Ref
+  | Extension
+  | Value[]
+  | Map<Value, Value>
+  | Fields;
 
 /** A struct, a networked object, or a map whose keys are all strings. */
 export interface Fields {
@@ -19,6 +29,18 @@ export class Ref {
 
   constructor(id: ID) {
     this.id = id;
+  }
+}
+
+/** A MessagePack extension that is neither a time nor a networked object. */
+export class Extension {
+  /** From -128 to 127. */
+  readonly type: number;
+  readonly data: Uint8Array;
+
+  constructor(type: number, data: Uint8Array) {
+    this.type = type;
+    this.data = data;
   }
 }
 

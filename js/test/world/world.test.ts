@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { MalformedError } from "../../src/bytes.js";
 import { CallError, CloseCode, Code, World } from "../../src/index.js";
 import { memoryStore, seatToken } from "../../src/secrets.js";
 import { encode } from "../../src/values/encode.js";
@@ -176,7 +177,8 @@ test("a malformed call that came early does not cost those behind it", async (t)
   const heard: unknown[] = [];
   world.onCall("T", "Cry", (_, n) => heard.push(n));
   await released;
-  assert.deepEqual([heard, reports.mock.callCount()], [[7], 1]);
+  assert.deepEqual(heard, [7]);
+  assert.ok(reports.mock.calls.some((call) => call.arguments[0] instanceof MalformedError));
   server.lose();
 });
 
