@@ -26,7 +26,8 @@ func Dial(ctx context.Context, client *peer.Peer, addr string, opts ...peer.Dial
 }
 
 // Via lets [peer.Peer.Dial], Redial and StayConnected take the addresses that [Dial]
-// takes. httpClient opens the WebSocket; nil is as for Dial. A browser ignores it.
+// takes. If httpClient is not nil it opens the WebSocket, and its own settings for TLS,
+// proxies and redirects take the place of Dial's. A browser ignores it.
 func Via(httpClient *http.Client) peer.DialOption {
 	return transport.Via(func(ctx context.Context, addr string, s transport.Settings) (transport.Path, error) {
 		if strings.HasPrefix(addr, rtcScheme) {

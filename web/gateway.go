@@ -37,7 +37,8 @@ type Config struct {
 	ClientAddr func(*http.Request) (netip.Addr, error)
 }
 
-// A Gateway is a peer's door to the web. It lasts as long as the peer, and is safe for concurrent use.
+// A Gateway accepts a peer's connections from the web. [Accept] makes one. It lasts
+// as long as the peer, and is safe for concurrent use.
 type Gateway struct {
 	peer    transport.Peer
 	cfg     Config
