@@ -35,6 +35,10 @@ func drawLobby(lobby *game.Lobby, problem string) string {
 	for i, match := range lobby.Matches[:min(len(lobby.Matches), 9)] {
 		lines = append(lines, fmt.Sprintf("  %d  %-10s %d/%d", i+1, plain(match.Map), match.Players, game.Seats))
 	}
+	lines = append(lines, "")
+	for _, remark := range lobby.Chat {
+		lines = append(lines, plain(remark.Name+": "+remark.Text))
+	}
 	return screen(append(lines, "", paint(flash, problem)), lobbyHelp)
 }
 

@@ -33,10 +33,11 @@ func TestWhatAServerSendsIsDrawnAsText(t *testing.T) {
 		board, me := c.Match.Board, c.Match.Me()
 		board.Rows[99], board.News, me.Message, me.HP = game.Score{Name: "1" + odd}, "2"+odd, "3"+odd, -1
 		c.Lobby.News, c.Lobby.Matches = "4"+odd, []game.Listing{{Map: "5" + odd}}
+		c.Lobby.Chat = []game.Remark{{Name: "8" + odd, Text: "9" + odd}}
 		pictures := drawMatch(c.Match, &c.Lobby, 80, 24) + drawLobby(&c.Lobby, "6"+odd)
 		board.Winner = "7" + odd
 		pictures += drawMatch(c.Match, &c.Lobby, 80, 24)
-		for _, place := range "1234567" {
+		for _, place := range "123456789" {
 			assert.Contains(t, pictures, string(place)+shown)
 		}
 		assert.NotContains(t, pictures, "\x1b[2J")

@@ -1,4 +1,12 @@
-// Arena is a shooter to play in a terminal, against bots and other people.
+// Arena is a shooter to play in a browser or a terminal, against bots and other people.
+//
+//	go run ./examples/arena web [-addr 127.0.0.1:8080] [-bots 4] [-delay 75ms] [-loss 5%] [-kills 10]
+//
+// That prints an address to open. Give it -addr :8080 for a phone or another machine to
+// join. -delay and -loss spoil every player's link in each direction, and the page has
+// switches for what hides that. Its lobby shows the command that joins from a terminal.
+//
+// With no browser:
 //
 //	go run ./examples/arena server [-addr 127.0.0.1:7777] [-inspect 6060] [-kills 10]
 //	go run ./examples/arena bots [-n 4] [-for 10m] ADDR#FINGERPRINT
@@ -11,7 +19,8 @@
 // list of them. When somebody has won, the match moves on to the next map.
 //
 // Read package game first: it has the rules, the rooms and all that is replicated.
-// This package adds the command line, the keyboard and the picture.
+// This package adds the command line and the terminal. The browser's client is in
+// the directory page, and starts in main.js.
 package main
 
 import (
@@ -24,7 +33,8 @@ import (
 	"time"
 )
 
-const usage = `usage: arena server [-addr 127.0.0.1:7777] [-inspect 6060] [-kills 10]
+const usage = `usage: arena web [-addr 127.0.0.1:8080] [-bots 4] [-delay 75ms] [-loss 5%] [-kills 10]
+       arena server [-addr 127.0.0.1:7777] [-inspect 6060] [-kills 10]
        arena bots [-n 4] [-for 10m] ADDR#FINGERPRINT
        arena play [-name NAME] ADDR#FINGERPRINT`
 
@@ -47,6 +57,15 @@ func main() {
 	}
 	var err error
 	switch os.Args[1] {
+	case "web":
+		var cfg webConfig
+		flags.StringVar(&cfg.addr, "addr", "127.0.0.1:8080", "the `address` to listen on, for both TCP and UDP")
+		flags.IntVar(&cfg.bots, "bots", 4, "how many bots play, for the first hour")
+		flags.DurationVar(&cfg.link.Delay, "delay", 0, "delay each packet by this `time`; a round trip takes twice that")
+		flags.Var(&cfg.link.Loss, "loss", "lose this `share` of packets, such as 5% or 0.05")
+		flags.IntVar(&cfg.killsToWin, "kills", 10, "how many kills win a match")
+		parse(0)
+		err = serveWeb(ctx, cfg)
 	case "server":
 		addr := flags.String("addr", "127.0.0.1:7777", "the UDP `address` to listen on")
 		port := flags.Int("inspect", 6060, "the inspector's `port` on 127.0.0.1; 0 picks a free one")

@@ -66,6 +66,10 @@ func TestWrongUseSaysWhy(t *testing.T) {
 		{[]string{"play"}, 2, usage},
 		{[]string{"play", addr}, 1, "needs a terminal"},
 		{[]string{"server", "-kills", "0"}, 1, "at least 1"},
+		{[]string{"web", "-delay", "2s"}, 1, "0 to 300ms"},
+		{[]string{"web", "-loss", "5"}, 1, "0 to 20%"},
+		{[]string{"web", "-loss", "some"}, 2, "such as 5% or 0.05"},
+		{[]string{"web", "-bots", "-1"}, 1, "0 to 32"},
 		{[]string{"bots", "-n", "33", addr}, 1, "1 to 32 bots"},
 		{[]string{"bots", "-for", "2h", addr}, 1, "up to 1h"},
 	} {

@@ -20,9 +20,6 @@ import (
 const maxPlayers = 64
 
 func serve(ctx context.Context, addr string, inspectPort, killsToWin int) error {
-	if killsToWin < 1 {
-		return errors.New("-kills must be at least 1")
-	}
 	// An inspector shows everything to whoever can reach it, so it stays on loopback.
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", inspectPort))
 	if err != nil {
@@ -33,9 +30,7 @@ func serve(ctx context.Context, addr string, inspectPort, killsToWin int) error 
 	defer web.Close()
 	go web.Serve(listener) //nolint:errcheck // it ends with Close
 
-	// A client that calls faster than this is slowed down. The rooms inherit the limit.
-	rpc := rpc3.New(rpc3.Config{RateLimit: rpc3.RateLimit{PerSecond: 200}})
-	host, err := game.NewHost(ctx, rpc, game.Config{
+	rpc, host, err := newHost(ctx, game.Config{
 		KillsToWin: killsToWin,
 		Log:        func(line string) { fmt.Println(line) },
 		Opened:     pages.add,
@@ -55,6 +50,17 @@ func serve(ctx context.Context, addr string, inspectPort, killsToWin int) error 
 	fmt.Printf("Inspector: %s/\n", pages.url)
 	<-ctx.Done()
 	return nil
+}
+
+// newHost returns the game, and the RPC to give to a peer.
+func newHost(ctx context.Context, cfg game.Config) (*rpc3.RPC, *room.Host, error) {
+	if cfg.KillsToWin < 1 {
+		return nil, nil, errors.New("-kills must be at least 1")
+	}
+	// A client that calls faster than this is slowed down. The rooms inherit the limit.
+	rpc := rpc3.New(rpc3.Config{RateLimit: rpc3.RateLimit{PerSecond: 200}})
+	host, err := game.NewHost(ctx, rpc, cfg)
+	return rpc, host, err
 }
 
 // inspectors serves the lobby's inspector at /, and that of each open match at /ID.

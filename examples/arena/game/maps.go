@@ -1,6 +1,7 @@
 package game
 
 import (
+	"bytes"
 	"iter"
 	"math/rand/v2"
 	"slices"
@@ -8,7 +9,7 @@ import (
 
 const wallTile, crateTile, medkitTile = '#', 'c', '+'
 
-// A Map is a level. Every machine has them all, so only a name is sent.
+// A Map is a level. Every Go client has them all, so only a name is sent. A browser asks for the walls.
 type Map struct {
 	Name string
 	// quarter is the top left of the map, which is mirrored both ways.
@@ -88,6 +89,22 @@ func (m *Map) cells(tile byte) iter.Seq[Vec] {
 			}
 		}
 	}
+}
+
+// walls returns the map's rows, with '#' for a wall and a space for anything else.
+func (m *Map) walls() []string {
+	width, height := m.size()
+	rows := make([]string, height)
+	for y := range rows {
+		row := bytes.Repeat([]byte{' '}, width)
+		for x := range row {
+			if m.Wall(Vec{float64(x), float64(y)}) {
+				row[x] = wallTile
+			}
+		}
+		rows[y] = string(row)
+	}
+	return rows
 }
 
 func (m *Map) randomCell() Vec {

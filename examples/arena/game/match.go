@@ -3,12 +3,16 @@ package game
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/rpc3"
 )
+
+// linger is how long a player whose connection is lost, as by a reload, keeps its seat and its score.
+const linger = 20 * time.Second
 
 // A Match is one machine's copy of a game on one map.
 type Match struct {
@@ -28,7 +32,7 @@ type side func(*rpc3.RPC, replica.Config) (*replica.World, error)
 
 // newMatch returns a match that has no map yet.
 func newMatch(rpc *rpc3.RPC, newWorld side) (*Match, error) {
-	world, err := newWorld(rpc, replica.Config{CellSize: Sight})
+	world, err := newWorld(rpc, replica.Config{CellSize: Sight, Linger: linger})
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +99,9 @@ func (m *Match) Me() *Player {
 // steer is a client's part of a step. Its player moves at once, and later on the server.
 func (m *Match) steer(in Input) error {
 	if me := m.Me(); me != nil {
+		if me.HP == 0 {
+			in = Input{}
+		}
 		if err := motion.Steer(m.Motion, me, in); err != nil {
 			return err
 		}

@@ -89,6 +89,34 @@ func TestShotsBreakAShieldThenKillAndScore(t *testing.T) {
 	})
 }
 
+func TestDyingOnTheRunAndComingBackCorrectNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newArena(t, 10)
+		ada, bob := a.enterAt("ada", Vec{1, 1}), a.enterAt("bob", Vec{3, 1})
+		a.onServer(bob, func(p *Player) { p.HP, p.Shield.Up = 1, false })
+		before := bob.Motion.Stats().Corrections
+		bob.input = Input{Run: right, Fire: right}
+		a.fire(ada, right, 1)
+		require.Zero(t, bob.Me().HP)
+
+		bob.input = Input{}
+		a.Run(3 * time.Second)
+		assert.Equal(t, MaxHP, bob.Me().HP)
+		assert.Equal(t, before, bob.Motion.Stats().Corrections)
+	})
+}
+
+func TestTheDeadHitNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newArena(t, 10)
+		ada, bob := a.enterAt("ada", Vec{1, 1}), a.enterAt("bob", Vec{6, 1})
+		a.onServer(ada, func(p *Player) { p.HP, p.respawn = 0, respawnSteps })
+		a.fire(ada, right, 1) // before it has heard
+		require.Less(t, ada.Me().Gun.Ammo, MaxAmmo)
+		assert.True(t, bob.Me().Shield.Up)
+	})
+}
+
 func TestALateJoinerFindsTheMapAsItWasLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newArena(t, 10)

@@ -27,11 +27,11 @@ func fair(_ *Player, in Input) bool { return in.Run.Length() < 1.05 && in.Fire.L
 
 // move is one step of one player. The server runs it for each input, and the
 // player's own client runs it ahead of the server. It uses no clock and no chance,
-// so both come to the same result.
+// so both come to the same result. ../page/move.js is the same for a browser.
+//
+// It does not ask whether the player is alive, which a client learns too late to
+// predict. Clients stop steering the dead, and the referee ignores their shots.
 func (m *Match) move(p *Player, in Input) {
-	if p.HP == 0 || m.Board.Winner != "" {
-		in = Input{}
-	}
 	// One axis at a time, so that a player slides along a wall.
 	m.run(p, Vec{X: in.Run.X})
 	m.run(p, Vec{Y: in.Run.Y})

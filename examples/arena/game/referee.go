@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -16,7 +15,10 @@ const (
 	restockSteps = 10 * Rate
 )
 
-var validName = regexp.MustCompile(`^[\pL\pN_-]{1,12}$`)
+var (
+	validName  = regexp.MustCompile(`^[\pL\pN_-]{1,12}$`)
+	errBadName = errors.New("a name has 1 to 12 letters, digits, dashes or underscores")
+)
 
 // A referee is the server's side of a match. It assigns to fields, and
 // World.Tick works out who must be told.
@@ -36,33 +38,46 @@ func newReferee(rpc *rpc3.RPC, mapName string, cfg Config) (*referee, error) {
 	}
 	r := &referee{Match: m, killsToWin: cfg.KillsToWin, log: cfg.Log}
 	m.fired = r.judge
-	rpc.OnDisconnect(r.leave)
-	return r, errors.Join(m.load(mapName), rpc.Register("Enter", r.enter))
+	m.World.OnLeave(r.leave)
+	return r, errors.Join(
+		m.load(mapName),
+		rpc.Register("Enter", r.enter),
+		rpc.Register("Walls", func() []string { return m.Map.walls() }),
+		rpc.Register(rpc3.ListFunctions, rpc.Functions), // for "farcall types"
+	)
 }
 
 // enter gives the caller a player.
 func (r *referee) enter(caller *rpc3.Caller, name string) error {
 	client := r.World.Client(caller.Conn())
+	if client.ID() == 0 {
+		return errors.New("join the match's world first")
+	}
 	if _, playing := r.Board.Rows[client.ID()]; playing {
 		return errors.New("you are playing already")
 	}
 	if !validName.MatchString(name) {
-		return errors.New("a name has 1 to 12 letters, digits, dashes or underscores")
+		return errBadName
 	}
-	p := &Player{Name: name}
-	if _, err := r.World.Spawn(p, replica.OwnedBy(client), replica.WithItems(&p.Gun, &p.Shield)); err != nil {
+	if err := r.spawn(client, name); err != nil {
 		return err
 	}
-	r.score(p, 0, 0)
+	r.Board.Rows[client.ID()] = Score{Name: name}
 	r.announce("%s joined", name)
-	return r.revive(p)
+	return nil
 }
 
-// leave clears a client's score. What the client owns is despawned without our help.
-func (r *referee) leave(conn *peer.Conn, _ error) {
-	id := r.World.Client(conn).ID()
-	if row, playing := r.Board.Rows[id]; playing {
-		delete(r.Board.Rows, id)
+// spawn starts a life. Each is a new node: to move the old one would overrule what its owner has predicted.
+func (r *referee) spawn(owner *replica.Client, name string) error {
+	p := &Player{Name: name, Pos: r.safeCell(), HP: MaxHP, Gun: Gun{Ammo: MaxAmmo}, Shield: Shield{Up: true}}
+	_, err := r.World.Spawn(p, replica.OwnedBy(owner), replica.WithItems(&p.Gun, &p.Shield), replica.At(p.Pos.X, p.Pos.Y))
+	return err
+}
+
+// leave clears the score of a client that has gone for good. What it owns is despawned without our help.
+func (r *referee) leave(client *replica.Client, _ error) {
+	if row, playing := r.Board.Rows[client.ID()]; playing {
+		delete(r.Board.Rows, client.ID())
 		r.announce("%s left", row.Name)
 	}
 }
@@ -75,10 +90,10 @@ func (r *referee) step() error {
 	}
 	r.hits = nil
 	for p := range replica.All[Player](r.World) {
+		track(p)
 		if p.HP == 0 && p.respawn.elapsed() {
 			err = errors.Join(err, r.revive(p))
 		}
-		track(p)
 	}
 	for kit := range replica.All[Medkit](r.World) {
 		r.offer(kit)
@@ -89,6 +104,9 @@ func (r *referee) step() error {
 // judge finds what a shot has hit. Inside Rewind the others are where the shooter
 // saw them, so nobody has to aim ahead of a target to make up for lag.
 func (r *referee) judge(shooter *Player) {
+	if shooter.HP == 0 {
+		return
+	}
 	r.Motion.Rewind(replica.NodeOf(shooter).Owner(), func() {
 		for p := range replica.All[Player](r.World) {
 			if p != shooter && p.HP > 0 && p.Pos.Minus(shooter.Pos).beside(shooter.Beam, hitRadius) {
@@ -127,10 +145,10 @@ func (r *referee) kill(victim, shooter *Player) error {
 	return errors.Join(r.World.Call(victim, "Explode"), r.World.Call(victim, "Tell", shooter.Name+" got you!"))
 }
 
-func (r *referee) revive(p *Player) error {
-	p.Pos, p.HP, p.Gun.Ammo, p.Shield.Up = r.safeCell(), MaxHP, MaxAmmo, true
-	r.Motion.Teleport(p) // or it would be seen to glide across the map
-	return r.World.Call(p, "Tell", "")
+func (r *referee) revive(dead *Player) error {
+	node := replica.NodeOf(dead)
+	defer node.Despawn()
+	return r.spawn(node.Owner(), dead.Name)
 }
 
 // safeCell returns a free cell far from the living. Each failed try makes it less choosy.

@@ -64,6 +64,10 @@ func (s *server) openLobby(r *room.Room) (tick func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
+	rpc := r.RPC()
+	if err := errors.Join(rpc.Register("Say", s.lobby.say), rpc.Register(rpc3.ListFunctions, rpc.Functions)); err != nil {
+		return nil, err
+	}
 	s.cfg.Opened(r, world)
 	return func() error {
 		s.lobby.Online, s.lobby.Matches = r.Info().Clients, s.listings()

@@ -2,6 +2,7 @@ package game
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,4 +74,15 @@ func TestBotsPlayThroughTheMaps(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTheChatKeepsTheLatestRemarksThatFit(t *testing.T) {
+	var lobby Lobby
+	for i := range chatLines + 1 {
+		require.NoError(t, lobby.say("ada", fmt.Sprint(i)))
+	}
+	assert.ErrorIs(t, lobby.say("a b", "hello"), errBadName)
+	assert.ErrorContains(t, lobby.say("ada", strings.Repeat("é", maxChatLength+1)), "1 to 100")
+	assert.Len(t, lobby.Chat, chatLines)
+	assert.Equal(t, Remark{"ada", "1"}, lobby.Chat[0])
 }

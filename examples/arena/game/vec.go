@@ -11,11 +11,12 @@ func (v Vec) Plus(w Vec) Vec { return Vec{v.X + w.X, v.Y + w.Y} }
 // Minus returns v - w.
 func (v Vec) Minus(w Vec) Vec { return Vec{v.X - w.X, v.Y - w.Y} }
 
-// Times returns v scaled.
-func (v Vec) Times(factor float64) Vec { return Vec{v.X * factor, v.Y * factor} }
+// Times returns v scaled. The conversions round each product. Without them Go may fuse it with
+// a later sum on some processors, and a client on another, or in a browser, would predict wrongly.
+func (v Vec) Times(factor float64) Vec { return Vec{float64(v.X * factor), float64(v.Y * factor)} }
 
-// Length returns how long v is.
-func (v Vec) Length() float64 { return math.Hypot(v.X, v.Y) }
+// Length returns how long v is. Unlike math.Hypot, it gives the same bits in every language.
+func (v Vec) Length() float64 { return math.Sqrt(float64(v.X*v.X) + float64(v.Y*v.Y)) }
 
 // Cell returns the middle of the cell that v is in.
 func (v Vec) Cell() Vec { return Vec{math.Round(v.X), math.Round(v.Y)} }
