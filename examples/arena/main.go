@@ -63,9 +63,9 @@ func main() {
 		flags.IntVar(&cfg.bots, "bots", 4, "how many bots play, for the first hour")
 		flags.DurationVar(&cfg.link.Delay, "delay", 0, "delay each packet by this `time`; a round trip takes twice that")
 		flags.Var(&cfg.link.Loss, "loss", "lose this `share` of packets, such as 5% or 0.05")
-		flags.IntVar(&cfg.killsToWin, "kills", 10, "how many kills win a match")
+		flags.IntVar(&cfg.game.KillsToWin, "kills", 10, "how many kills win a match")
 		parse(0)
-		err = serveWeb(ctx, cfg)
+		err = serveWeb(ctx, cfg, os.Stdout)
 	case "server":
 		addr := flags.String("addr", "127.0.0.1:7777", "the UDP `address` to listen on")
 		port := flags.Int("inspect", 6060, "the inspector's `port` on 127.0.0.1; 0 picks a free one")

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -14,8 +15,6 @@ import (
 	"github.com/farcall/farcall/examples/arena/game"
 	"github.com/farcall/farcall/examples/arena/lag"
 	"github.com/farcall/farcall/peer"
-	"github.com/farcall/farcall/replica"
-	"github.com/farcall/farcall/room"
 	"github.com/farcall/farcall/web"
 )
 
@@ -25,9 +24,10 @@ import (
 var pageFiles embed.FS
 
 type webConfig struct {
-	addr             string
-	bots, killsToWin int
-	link             lag.Link
+	addr string
+	bots int
+	link lag.Link
+	game game.Config
 }
 
 // serverInfo is what the page fetches before it connects.
@@ -37,19 +37,15 @@ type serverInfo struct {
 	Link   string `json:"link"` // the delay and loss in words, if there is any
 }
 
-// serveWeb runs the game for browsers and terminals, with bots of its own.
-func serveWeb(ctx context.Context, cfg webConfig) error {
+// serveWeb runs the game for browsers and terminals, with bots of its own. It prints the page's address to out.
+func serveWeb(ctx context.Context, cfg webConfig, out io.Writer) error {
 	if cfg.bots < 0 || cfg.bots > maxBots {
 		return fmt.Errorf("-bots takes 0 to %d", maxBots)
 	}
 	if err := cfg.link.Check(); err != nil {
 		return err
 	}
-	rpc, host, err := newHost(ctx, game.Config{
-		KillsToWin: cfg.killsToWin,
-		Log:        func(string) {},
-		Opened:     func(*room.Room, *replica.World) {},
-	})
+	rpc, host, err := newHost(ctx, cfg.game)
 	if err != nil {
 		return err
 	}
@@ -85,11 +81,11 @@ func serveWeb(ctx context.Context, cfg webConfig) error {
 	if cfg.bots > 0 {
 		go func() {
 			if err := runBots(ctx, server.DialAddr(), cfg.bots, maxBotTime); err != nil {
-				fmt.Println("The bots have stopped:", plain(err.Error()))
+				fmt.Fprintln(out, "The bots have stopped:", plain(err.Error()))
 			}
 		}()
 	}
-	fmt.Println("Open", address)
+	fmt.Fprintln(out, "Open", address)
 	select {
 	case <-ctx.Done():
 		return nil

@@ -25,7 +25,7 @@ type arena struct {
 }
 
 func newArena(t *testing.T, killsToWin int) arena {
-	cfg := Config{KillsToWin: killsToWin, Log: func(string) {}, Opened: func(*room.Room, *replica.World) {}}
+	cfg := Config{KillsToWin: killsToWin}
 	link := netsim.Link{Delay: 50 * time.Millisecond, Jitter: 10 * time.Millisecond, Loss: 0.05}
 	rooms := farcalltest.NewRooms(t, 0, farcalltest.Config{Link: link}, func(rpc *rpc3.RPC) (*room.Host, error) {
 		return NewHost(t.Context(), rpc, cfg)

@@ -15,13 +15,13 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-// replayInPage runs the inputs through page/move.js, and keeps where each has led.
+// replayInPage runs the inputs through page/move.js, and returns where each has led.
 const replayInPage = `import("/move.js").then(({ move }) => {
   const { walls, crates, inputs } = %s;
   const player = { Pos: { X: 10, Y: 2 }, Beam: { X: 0, Y: 0 } };
   const gun = { Ammo: 0, Cooldown: 0, Reload: 0 };
   const world = { all: () => crates.map((Pos) => ({ Pos })), itemOf: () => gun };
-  window.states = JSON.stringify(inputs.map((input) => {
+  return JSON.stringify(inputs.map((input) => {
     move({ walls, world }, player, input);
     return { ...player, ...gun };
   }));
@@ -62,10 +62,9 @@ func TestThePagesMoveGivesTheSameBits(t *testing.T) {
 	given, err := json.Marshal(map[string]any{"walls": m.Map.walls(), "crates": crates, "inputs": inputs})
 	require.NoError(t, err)
 	page.Go(files.URL + "/types/") // any page of this origin but the game's
-	page.Text(fmt.Sprintf(replayInPage, given))
-	page.Await("window.states")
+	states := page.Text(fmt.Sprintf(replayInPage, given))
 	var got []state
-	require.NoError(t, json.Unmarshal([]byte(page.Text("states")), &got))
+	require.NoError(t, json.Unmarshal([]byte(states), &got))
 	require.Len(t, got, len(want))
 	for i := range want {
 		require.Equal(t, want[i], got[i], "after input %d", i)

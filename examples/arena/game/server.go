@@ -21,7 +21,7 @@ const (
 	intermissionSteps    = 3 * Rate // between a win and the next map
 )
 
-// Config is a server's settings. All are required. The functions are called from many rooms at once.
+// Config is a server's settings. The functions may be nil, and are called from many rooms at once.
 type Config struct {
 	KillsToWin int
 	// Log takes a line for each event of the game.
@@ -44,6 +44,12 @@ func NewHost(ctx context.Context, rpc *rpc3.RPC, cfg Config) (*room.Host, error)
 	host, err := room.NewHost(rpc, room.Config{})
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Log == nil {
+		cfg.Log = func(string) {}
+	}
+	if cfg.Opened == nil {
+		cfg.Opened = func(*room.Room, *replica.World) {}
 	}
 	s := &server{cfg: cfg, host: host}
 	err = errors.Join(

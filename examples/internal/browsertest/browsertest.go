@@ -43,7 +43,7 @@ func (p *Page) Go(url string) {
 	p.Await(`!window.outdated && document.readyState === "complete"`)
 }
 
-// Text evaluates JavaScript, and returns the result as a string.
+// Text evaluates JavaScript, and returns the result as a string. It waits for a promise.
 func (p *Page) Text(expression string) string {
 	p.t.Helper()
 	text, err := p.evaluate(expression)
@@ -70,7 +70,7 @@ func (p *Page) evaluate(expression string) (string, error) {
 		Result           struct{ Value string }
 		ExceptionDetails json.RawMessage
 	}
-	err := p.devtools.try("Runtime.evaluate", params{"expression": "String(" + expression + ")"}, &reply)
+	err := p.devtools.try("Runtime.evaluate", params{"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true}, &reply)
 	if err == nil && reply.ExceptionDetails != nil {
 		err = fmt.Errorf("it threw %s", reply.ExceptionDetails)
 	}

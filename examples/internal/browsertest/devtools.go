@@ -38,8 +38,12 @@ func findChromium(t *testing.T) string {
 }
 
 func launch(t *testing.T) *devtools {
-	path, profile := findChromium(t), t.TempDir()
-	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--disable-gpu", "--no-first-run",
+	path := findChromium(t)
+	// t.TempDir would fail the test if one of the browser's processes wrote there late.
+	profile, err := os.MkdirTemp("", "browsertest")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(profile) })
+	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile, "--disable-gpu", "--no-first-run", "--no-startup-window",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--allow-loopback-in-peer-connection", "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter")
