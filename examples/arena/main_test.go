@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,12 +29,15 @@ func TestBotsJoinFightAndLeave(t *testing.T) {
 	server.Expect(`^bot\d+ shot bot\d+\n`)
 
 	for url, want := range map[string]string{inspector: "Lobby", second: "Scoreboard"} {
-		response, err := http.Get(url + "?view=replication")
-		require.NoError(t, err)
-		page, err := io.ReadAll(response.Body)
-		require.NoError(t, err)
-		require.NoError(t, response.Body.Close())
-		assert.Contains(t, string(page), want)
+		// An inspector has no rows until a tick has followed the first request.
+		assert.EventuallyWithT(t, func(t *assert.CollectT) {
+			response, err := http.Get(url + "?view=replication")
+			require.NoError(t, err)
+			defer response.Body.Close()
+			page, err := io.ReadAll(response.Body)
+			require.NoError(t, err)
+			assert.Contains(t, string(page), want)
+		}, patience, 20*time.Millisecond)
 	}
 
 	bots.Interrupt()

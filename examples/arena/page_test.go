@@ -22,6 +22,8 @@ import (
 	"github.com/farcall/farcall/room"
 )
 
+const patience = 30 * time.Second
+
 // A table is a server in the test's own process, with one match: "ada" in a browser, and "terminal" over UDP.
 type table struct {
 	*browsertest.Page
@@ -177,21 +179,29 @@ func (tb *table) volley() {
 	tb.Await(ammo + " === 6")
 }
 
-// rewinds reports whether the server would judge a shot of Ada's with the terminal elsewhere than it is.
-func (tb *table) rewinds() (elsewhere bool) {
+// rewinds changes the terminal's health, and reports whether a shot of Ada's would still meet the old value a tick later.
+func (tb *table) rewinds() (old bool) {
 	var ada *replica.Client
 	tb.onServer("ada", func(p *game.Player) { ada = replica.NodeOf(p).Owner() })
+	var changedAt uint64
 	tb.onServer("terminal", func(p *game.Player) {
-		present := p.Pos
-		observe.MotionOf(tb.world).Rewind(ada, func() { elsewhere = p.Pos.Minus(present).Length() > 0.05 })
+		p.HP = p.HP%game.MaxHP + 1
+		changedAt = tb.room.Stats().Ticks
 	})
-	return elsewhere
+	require.Eventually(tb.t, func() bool { return tb.room.Stats().Ticks > changedAt }, patience, time.Millisecond)
+	tb.onServer("terminal", func(p *game.Player) {
+		present := p.HP
+		observe.MotionOf(tb.world).Rewind(ada, func() { old = p.HP != present })
+	})
+	return old
 }
 
 func (tb *table) theSwitchesTakeEffect() {
 	t := tb.t
 	tb.Await("seen.predicted > 0 && seen.interpolated > 0 && " + ammo + " === 6")
-	require.Eventually(t, tb.rewinds, 30*time.Second, 10*time.Millisecond)
+	for start := time.Now(); !tb.rewinds(); {
+		require.Less(t, time.Since(start), patience, "the server does not rewind")
+	}
 
 	tb.press("Digit1")
 	tb.Text(`document.getElementById("lagCompensation").click()`)
@@ -199,9 +209,8 @@ func (tb *table) theSwitchesTakeEffect() {
 	tb.Text("forget()")
 	tb.volley() // with no prediction, the gun on the page shows that the server has run these inputs
 	assert.Equal(t, "0", tb.Text("seen.predicted"))
-	for range 10 {
+	for range 5 {
 		assert.False(t, tb.rewinds())
-		tb.Text("new Promise(requestAnimationFrame)")
 	}
 
 	tb.Await("seen.interpolated > 0")

@@ -51,17 +51,21 @@ func enterMatch(page *browsertest.Page, url string) {
 	page.Await(inMatch)
 }
 
-func TestTheFlagsSlowBothCarriers(t *testing.T) {
+func TestBothCarriersFeelTheFlagsAndOutlastAReload(t *testing.T) {
 	t.Parallel()
 	page := browsertest.Open(t)
-	url, _ := startWeb(t, "-bots", "1", "-delay", "30ms", "-loss", "1%")
+	url, _ := startWeb(t, "-bots", "1", "-kills", "99", "-delay", "30ms", "-loss", "1%")
 	for query, carrier := range map[string]string{"webrtc": "WebRTC", "websocket": "WebSocket"} {
 		enterMatch(page, url+"?carrier="+query)
 		assert.Equal(t, carrier, page.Text(text("carrier")))
 		assert.Equal(t, "30 ms, 1% loss", page.Text(text("link")))
 		page.Await("parseInt(" + text("round-trip") + ") >= 55 && " + scoreNames + `.includes("bot1")`)
+
+		page.Go(url + "?carrier=" + query)
+		page.Await(inMatch)
+		assert.Equal(t, "ada,bot1", page.Text(scoreNames+".sort()"), "after a reload")
 		page.Text(`document.getElementById("leave").click()`)
-		page.Await(inLobby)
+		page.Await(inLobby + " && " + text("matches") + `.includes("1 of 8")`)
 	}
 }
 
