@@ -17,6 +17,9 @@ import (
 // An instruction is the name of a file that the blocks after it are about, or a fenced block.
 var instruction = regexp.MustCompile("(?s)(?:Write|Change) `([\\w.]+)`|```(\\w+)\n(.*?)```")
 
+// An object's ID differs at each start.
+var objectID = regexp.MustCompile(`\d{10,}`)
+
 // A reader does what the tutorial says, in a directory of its own.
 type reader struct {
 	t        *testing.T
@@ -67,7 +70,8 @@ func (r *reader) follow() {
 	for _, session := range sessions {
 		command, want, _ := strings.Cut(strings.TrimPrefix(session, "$ "), "\n")
 		words := strings.Fields(strings.Replace(command, "ADDR", r.addr, 1))
-		assert.Equal(r.t, want, r.run(filepath.Join(r.bin, words[0]), words[1:]...))
+		got := r.run(filepath.Join(r.bin, words[0]), words[1:]...)
+		assert.Equal(r.t, objectID.ReplaceAllString(want, "ID"), objectID.ReplaceAllString(got, "ID"))
 	}
 }
 

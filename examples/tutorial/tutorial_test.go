@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/examples/internal/browsertest"
 )
@@ -18,6 +18,16 @@ func shows(colour string, x int) string {
 	return fmt.Sprintf(`document.querySelector("canvas").getContext("2d").getImageData(%d, 200, 1, 1).data.join() === %q`, x, colour)
 }
 
+// watchStride keeps how far the player has moved within the last call of steer, before the server could answer.
+const watchStride = `import("/farcall/farcall.js").then(({ Motion }) => {
+  const { steer } = Motion.prototype;
+  Motion.prototype.steer = function (me, keys) {
+    const before = me.X;
+    steer.call(this, me, keys);
+    if (me.X !== before) window.stride = me.X - before;
+  };
+})`
+
 func TestEachStepDoesWhatItSays(t *testing.T) {
 	r := newReader(t)
 	var urls []string
@@ -25,7 +35,7 @@ func TestEachStepDoesWhatItSays(t *testing.T) {
 		r.follow()
 		urls = append(urls, r.url)
 	}
-	assert.Len(t, urls, 6)
+	require.Len(t, urls, 6)
 
 	t.Run("in a browser", func(t *testing.T) {
 		page := browsertest.Open(t)
@@ -37,7 +47,6 @@ func TestEachStepDoesWhatItSays(t *testing.T) {
 			defer page.Hold(key)()
 			page.Await(condition)
 		}
-		const scored = status + `.startsWith("Scores: ")`
 
 		open(3)
 
@@ -48,11 +57,11 @@ func TestEachStepDoesWhatItSays(t *testing.T) {
 		page.Await(shows(tomato, 100))
 
 		open(5)
-		runUntil("KeyD", scored)
+		runUntil("KeyD", status+`.startsWith("Scores: ")`)
 
 		open(6)
-		runUntil("KeyD", shows(cyan, 399))
-		page.Await(scored) // and no correction has replaced that
+		page.Text(watchStride)
+		runUntil("KeyD", "window.stride === 3")
 
 		r.replace("index.html", "at + 3", "at + 6")
 		page.Go(urls[5])

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/farcall/farcall/internal/skip"
 )
 
 // devtools speaks the Chrome DevTools Protocol over two pipes. Each message is JSON, and ends with a zero byte.
@@ -26,14 +28,14 @@ type params map[string]any
 
 func findChromium(t *testing.T) string {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows cannot pass the pipes that drive a browser")
+		skip.Aloud(t, "the page is not played, as Windows cannot pass the pipes that drive a browser")
 	}
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
-	t.Skip("the page is not played, as neither chromium nor google-chrome is installed")
+	skip.Aloud(t, "the page is not played, as neither chromium nor google-chrome is installed")
 	return ""
 }
 
