@@ -136,7 +136,10 @@ func (r *rig) openStream(name string) (stop func()) {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	go func() {
 		blocks := rpc3.Stream[[]byte](ctx, r.Cluster.Clients[0].RPC.All(), name)
-		for range blocks {
+		for _, err := range blocks {
+			if err != nil {
+				return
+			}
 			<-ctx.Done()
 		}
 	}()

@@ -258,7 +258,9 @@ func TestAWebRTCConnectionCostsTheServerAtMost100KB(t *testing.T) {
 		each := (heapAndStacks() - before) / count
 		require.Len(t, s.server.Conns(), count+1)
 		t.Logf("%d bytes a connection", each)
-		assert.Less(t, each, 100_000)
+		if !raceEnabled { // the race detector makes stacks larger
+			assert.Less(t, each, 100_000)
+		}
 	})
 }
 

@@ -56,7 +56,7 @@ func TestAddForeignFollowsOnlyTheNamedFields(t *testing.T) {
 		table         map[int]*leaf
 		none, skipped *leaf
 	}
-	value := &root{table: map[int]*leaf{1: {[]byte{1}, []byte{2}}}, skipped: &leaf{}}
+	value := &root{table: map[int]*leaf{1: {data: []byte{1}, skipped: []byte{2}}}, none: nil, skipped: &leaf{}}
 	var list List
 	AddForeign(&list, reflect.ValueOf(value), []string{"table", "none", "data", "missing"})
 	assert.Equal(t, 4, list.Len(), "the root, its map, the leaf and its data")

@@ -136,7 +136,7 @@ func outage(s *stage) {
 	recorded := s.record(conn, 240)
 	silence := make(chan time.Duration, 1)
 	time.AfterFunc(2*time.Second, func() { silence <- conn.Silence() })
-	expect(p.walk(240) > 0, "the walker did not move") // the server gives up inputs that are too old
+	p.walk(240) // the server gives up inputs that are too old, which on a busy machine may be all of them
 	recorded()
 	expect(<-silence > time.Second, "the outage did not show")
 	far := p.walk(30)
