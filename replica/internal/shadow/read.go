@@ -247,8 +247,9 @@ func (p *parts) applyEntries(u *Update, pieces []piece) {
 // Zero takes field i's value away at the version.
 func (o *Object) Zero(i int, version uint64) { o.fields[i] = field{at: version} }
 
-// Forget reports whether field i refers to an object that has left. It drops
-// the entries that have the object in their key, of which the server says no more.
+// Forget reports whether field i refers to an object that has left, and makes those references nil:
+// the ID may come back as another object's. It drops the entries that have the object in their key,
+// of which the server says no more.
 func (o *Object) Forget(i int, gone func(netid.ID) bool) (referred bool) {
 	return o.fields[i].forget(&o.Type.Fields[i], gone)
 }
@@ -263,15 +264,26 @@ func (f *field) forget(def *schema.Field, gone func(netid.ID) bool) (referred bo
 		}
 		return referred
 	}
-	for v := range f.values() {
-		referred = referred || slices.ContainsFunc(v.Refs, gone)
+	if def.Layout == schema.Map && f.parts != nil {
+		referred = f.parts.dropKeys(gone)
 	}
-	if referred && def.Layout == schema.Map {
-		for j := len(f.parts.items) - 1; j >= 0; j-- {
-			if slices.ContainsFunc(f.parts.items[j].key.Refs, gone) {
-				f.parts.remove(j)
+	for v := range f.values() {
+		for i, id := range v.Refs {
+			if gone(id) {
+				v.Refs[i], referred = 0, true
 			}
 		}
 	}
 	return referred
+}
+
+// dropKeys removes a Map's entries whose key refers to an object that has left, and reports whether there were any.
+func (p *parts) dropKeys(gone func(netid.ID) bool) bool {
+	before := len(p.items)
+	for i := before - 1; i >= 0; i-- {
+		if slices.ContainsFunc(p.items[i].key.Refs, gone) {
+			p.remove(i)
+		}
+	}
+	return len(p.items) < before
 }
