@@ -102,6 +102,9 @@ func (s *simulation) watchRelevance() {
 		if parent := f.node.Parent(); parent != nil {
 			f.parents = append(f.parents, parent.Head().(*actor).fact)
 		}
+		for above := f.node; above != nil; above = above.Parent() {
+			f.newestAbove = max(f.newestAbove, serialOf(above))
+		}
 	}
 }
 
@@ -111,7 +114,7 @@ func (s *simulation) watchRelevance() {
 func (s *simulation) reshuffle() (verify func()) {
 	clear(s.happenings)
 	for _, f := range s.facts {
-		f.missedBy, f.parents = map[*player]bool{}, nil
+		f.missedBy, f.parents, f.newestAbove = map[*player]bool{}, nil, 0
 	}
 	s.net.SetLink(cleanLink)
 	old, overBudget := s.counter, s.server.Stats().OverBudget
@@ -162,8 +165,8 @@ func (s *simulation) requireSameHappenings(p *player, old int, shortBudget bool)
 			return true
 		}
 		// A short budget holds a new node back, and version 1 cannot say when one was spawned.
-		isNew := func(f *fact) bool { return f.actor.Serial > old }
-		return (p.old || shortBudget) && (isNew(f) || slices.ContainsFunc(f.parents, isNew))
+		// A client that lacks a node cannot follow the moves below it either.
+		return (p.old || shortBudget) && max(f.actor.Serial, f.newestAbove) > old
 	}
 	want := slices.DeleteFunc(slices.Clone(s.happenings[s.server.World]), left)
 	have := slices.DeleteFunc(slices.Clone(s.happenings[p.World]), left)

@@ -133,10 +133,11 @@ type fact struct {
 	unscanned map[string][]string
 	dowries   map[int]*kit // every value that Dowry has had, by its Total
 
-	missedBy map[*player]bool // those to whom it has at some time not been relevant
-	parents  []*fact          // those that it has had
-	stampAt  map[uint64]int   // its Stamp, by tick
-	lazy     bool             // it has been dormant, or had an interval
+	missedBy    map[*player]bool // those to whom it has at some time not been relevant
+	parents     []*fact          // those that it has had
+	newestAbove int              // the highest serial of any ancestor that it has had
+	stampAt     map[uint64]int   // its Stamp, by tick
+	lazy        bool             // it has been dormant, or had an interval
 }
 
 // A player is a client machine, through all its connections.
