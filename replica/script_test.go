@@ -48,6 +48,7 @@ func TestTheScriptAgreesWithGo(t *testing.T) {
 }
 
 func TestTheScriptIsCaughtIfItMissesUpdates(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir()) // where the script keeps the game
 	output, err := replay(t, func(games *json.Encoder) {
 		game := recordGame(t, 1)
 		game.Steps = slices.DeleteFunc(game.Steps, func(s recordedStep) bool { return s.Call == protocol.CallUpdate })

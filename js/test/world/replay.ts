@@ -1,6 +1,9 @@
 // Replays games of replica's simulation, a line of JSON each, as TestTheScriptAgreesWithGo recorded them.
 // At each checkpoint the world must hold what the Go client held, and its events must add up to that.
 import assert from "node:assert/strict";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { World, type WorldNode } from "../../src/index.js";
 import { replicaOf } from "../../src/world/replica.js";
@@ -137,18 +140,22 @@ function replay({ Steps }: Game): void {
   totals.games++;
 }
 
-function fail(error: unknown, seed: number): never {
-  console.log(`seed ${seed}:`, error instanceof Error ? error.stack?.slice(0, 4000) : error);
+/** Keeps the game in a file, as a seed does not always give the same one. */
+function fail(error: unknown, game: Game): never {
+  const file = join(mkdtempSync(join(tmpdir(), "farcall-")), "game.json");
+  writeFileSync(file, JSON.stringify(game));
+  console.log(`seed ${game.Seed}:`, error instanceof Error ? error.stack?.slice(0, 4000) : error);
+  console.log(`to replay it, in js/: node scripts/run.js test/world/replay.ts < ${file}`);
   process.exit(1);
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
   const game: Game = JSON.parse(line);
-  console.error = (error) => fail(error, game.Seed); // where a listener's exception goes
+  console.error = (error) => fail(error, game); // where a listener's exception goes
   try {
     replay(game);
   } catch (error) {
-    fail(error, game.Seed);
+    fail(error, game);
   }
 }
 console.log(JSON.stringify(totals));
