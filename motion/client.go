@@ -2,6 +2,7 @@ package motion
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -289,6 +290,9 @@ func (c *client) Ticking() {
 		}
 	}
 }
+
+// Motion implements [replicahook.Watcher].
+func (c *client) Motion(t reflect.Type) replicahook.Motion { return c.describe(t) }
 
 // Rewound implements [replicahook.Watcher].
 func (c *client) Rewound() bool { return c.rewinds.Active() }

@@ -110,8 +110,8 @@ func (m *Motion) Step() error {
 	return nil
 }
 
-// Motion implements [replicahook.Watcher].
-func (c *core) Motion(t reflect.Type) replicahook.Motion {
+// describe says how a registered struct is smoothed and steered, for a client that learns the types.
+func (c *core) describe(t reflect.Type) replicahook.Motion {
 	described := replicahook.Motion{Rate: c.cfg.Rate, Smooth: c.scene.Defined(t)}
 	if with := c.movers[reflect.PointerTo(t)]; with != nil {
 		described.Input, described.Signature = with.input, with.layout.Signature()

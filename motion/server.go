@@ -231,6 +231,9 @@ func (s *server) Ticking() {
 	}
 }
 
+// Motion implements [replicahook.Watcher].
+func (s *server) Motion(t reflect.Type) replicahook.Motion { return s.describe(t) }
+
 // Rewound implements [replicahook.Watcher].
 func (s *server) Rewound() bool { return s.rewinds.Active() }
 
