@@ -117,7 +117,7 @@ func unknownKind(name string) error { return refusal(ErrNotFound, "the host defi
 // turnsAway returns why a stranger with the query may not enter, even if there is a seat. e may be nil.
 func (e *entry) turnsAway(q Query) error {
 	switch {
-	case e == nil || e.closed || !q.Matches(e.info) || e.private && q.ID == "":
+	case e == nil || e.closed || !q.matches(e.info) || e.private && q.ID == "":
 		return errNoMatch()
 	case e.info.Locked:
 		return refusal(peer.ErrNotAccepting, "the room is locked")
@@ -140,7 +140,7 @@ func (c *catalog) matching(q Query) (entries []*entry) {
 		candidates = slices.Values([]*entry{c.byID[q.ID]})
 	}
 	for e := range candidates {
-		if e != nil && e.opened && q.Matches(e.info) {
+		if e != nil && e.opened && q.matches(e.info) {
 			entries = append(entries, e)
 		}
 	}

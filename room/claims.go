@@ -77,7 +77,7 @@ func (c claims) remove(h *hold) bool {
 func (c claims) find(q Query, keys ...any) *hold {
 	for _, key := range keys {
 		for _, h := range slices.Backward(c[key]) {
-			if q.Matches(h.seat.entry.info) {
+			if q.matches(h.seat.entry.info) {
 				return h
 			}
 		}

@@ -35,6 +35,9 @@ func Join(ctx context.Context, via *peer.Conn, rpc *rpc3.RPC, q Query) (*peer.Co
 
 // Create is like [Join], but always makes a new room.
 func Create(ctx context.Context, via *peer.Conn, rpc *rpc3.RPC, kind string, labels map[string]string) (*peer.Conn, error) {
+	if kind == "" {
+		return nil, errors.New("room: create: the kind is empty")
+	}
 	return join(ctx, via, rpc, protocol.Create, Query{Kind: kind, Labels: labels})
 }
 
@@ -153,8 +156,11 @@ func ask(ctx context.Context, via *peer.Conn, request *protocol.Request, handler
 }
 
 // Of describes the room that a connection is to, as it was at the join. It works
-// at both ends, and reports false for a connection that is to no room.
+// at both ends, and reports false for a connection that is to no room, and for nil.
 func Of(conn *peer.Conn) (room Info, ok bool) {
+	if conn == nil {
+		return Info{}, false
+	}
 	listing, ok := protocol.ParseListing(transport.Of(conn).Reply())
 	if !ok {
 		return Info{}, false
@@ -162,9 +168,14 @@ func Of(conn *peer.Conn) (room Info, ok bool) {
 	return Info(listing), true
 }
 
-// Via returns the dialled connection that carries a connection to a room. Given any other, it returns that.
+// Via returns the dialled connection that carries a connection to a room. Given any other, or nil, it returns that.
 // At a client that was sent on to another server, it returns the one that [Join] was given.
-func Via(conn *peer.Conn) *peer.Conn { return transport.Of(conn).Home().(*peer.Conn) }
+func Via(conn *peer.Conn) *peer.Conn {
+	if conn == nil {
+		return nil
+	}
+	return transport.Of(conn).Home().(*peer.Conn)
+}
 
 // Next takes the cause of a connection's end. If that is [ErrMoved], it returns
 // the query for the room in which a seat is reserved.

@@ -12,8 +12,8 @@ type Query struct {
 	Create bool
 }
 
-// Matches reports whether a room has the query's ID, kind and labels.
-func (q Query) Matches(room Info) bool {
+// matches reports whether a room has the query's ID, kind and labels.
+func (q Query) matches(room Info) bool {
 	if q.ID != "" && q.ID != room.ID || q.Kind != "" && q.Kind != room.Kind {
 		return false
 	}

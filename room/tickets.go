@@ -82,7 +82,7 @@ func (o *ticketOffice) keepSeat(g *guest, seats int, mode roomhook.Mode) error {
 		return nil
 	}
 	// A seat may be held for the token that the guest has for this host, which only the guest can show.
-	if named := s.catalog.byID[g.query.ID]; named != nil && g.query.Matches(named.info) {
+	if named := s.catalog.byID[g.query.ID]; named != nil && g.query.matches(named.info) {
 		for h := range named.holds {
 			if h.visit != nil {
 				return nil
