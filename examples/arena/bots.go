@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 )
 
 const (

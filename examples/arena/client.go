@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
 )

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/replica"
 )

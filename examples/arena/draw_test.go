@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 	"github.com/farcall/farcall/farcalltest"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/room"

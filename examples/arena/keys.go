@@ -6,7 +6,7 @@ import (
 	"io"
 	"unicode"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 )
 
 const ctrlC, ctrlD, escape = 3, 4, 27

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 	"github.com/farcall/farcall/examples/internal/browsertest"
 	"github.com/farcall/farcall/internal/observe"
 	"github.com/farcall/farcall/motion"

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 )
 
 // The other screen, with no cursor and no wrapping; and back.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/farcall/farcall/examples/arena/game"
+	"github.com/farcall/farcall/examples/arena/internal/game"
 	"github.com/farcall/farcall/inspect"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"

@@ -12,8 +12,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/farcall/farcall/examples/arena/game"
-	"github.com/farcall/farcall/examples/arena/lag"
+	"github.com/farcall/farcall/examples/arena/internal/game"
+	"github.com/farcall/farcall/examples/arena/internal/lag"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/web"
 )

@@ -1,4 +1,4 @@
-// ../game/move.go, line for line. Wherever the two differ, the server wins, and the overlay counts a correction.
+// ../internal/game/move.go, line for line. Where the two differ, the server wins, and the overlay counts a correction.
 
 /** @import { Match } from "./match.js" */
 /** @import { Input, Player, Vec } from "./types/match.js" */

@@ -1,4 +1,4 @@
-// The arithmetic of ../game/vec.go, in the same order, so that it gives the same bits.
+// The arithmetic of ../internal/game/vec.go, in the same order, so that it gives the same bits.
 
 /** @import { Vec } from "./types/match.js" */
 

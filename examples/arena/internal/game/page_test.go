@@ -29,7 +29,7 @@ const replayInPage = `import("/move.js").then(({ move }) => {
 
 func TestThePagesMoveGivesTheSameBits(t *testing.T) {
 	page := browsertest.Open(t)
-	files := httptest.NewServer(http.FileServer(http.Dir("../page")))
+	files := httptest.NewServer(http.FileServer(http.Dir("../../page")))
 	defer files.Close()
 	m, err := newMatch(rpc3.New(rpc3.Config{Polled: true}), replica.NewServer)
 	require.NoError(t, err)
