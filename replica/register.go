@@ -71,8 +71,11 @@ func Optional() TypeOption { return TypeOption{optional: true} }
 //	notify=Method   on clients, func (*T) Method(old V) or func (*T) Method() hears of a change
 //	notify          only ReplicatedEvent hears of it
 //	always          the notification runs for each update, even if the client has that value
+//	added=Method    on clients, Method hears of each element that a map or slice gains; likewise changed= and removed=
 //	quant=STEP      its floats are rounded to a multiple of STEP
 //	min=A,max=B     with quant: they are clamped, and take only the bits that the range needs
+//	angle=BITS      its floats are radians that wrap, of so many bits each
+//	quaternion=BITS it is a unit quaternion, of so many bits for each of three components
 func Register[T any](w *World, name string, opts ...TypeOption) error {
 	if err := w.register(reflect.TypeFor[T](), name, opts); err != nil {
 		return fmt.Errorf("replica: register %s as %q: %w", reflect.TypeFor[T](), name, err)
