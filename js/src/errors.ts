@@ -35,7 +35,7 @@ export const CloseCode = {
   RefusedByRoom: 11,
   RoomFailed: 12,
   /** The reason is the ID of a room in which a seat is reserved. */
-  SentOn: 13,
+  Moved: 13,
   Replaced: 14,
   /** The room is on another server. A join goes there by itself. */
   Elsewhere: 15,

@@ -43,7 +43,7 @@ export interface RoomInfo {
 
 /** Takes the cause of a room's end. If the server has moved the client on, it returns the query for the next room. */
 export function nextRoom(cause: ConnectionError): JoinQuery | undefined {
-  return cause.code === CloseCode.SentOn ? { id: cause.reason } : undefined;
+  return cause.code === CloseCode.Moved ? { id: cause.reason } : undefined;
 }
 
 /** Opens a share, and returns it with the host's reply. */

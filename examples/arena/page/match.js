@@ -38,7 +38,7 @@ export async function playMatch(room, name) {
     if (!world.mine("Player")) await room.invoke("Enter", name); // after a reload, our player is still there
     start({ room, world, walls: walls ?? [], motion: new Motion(world) }, playing.signal);
     const cause = await room.closed;
-    if (cause.code !== CloseCode.Closed && cause.code !== CloseCode.SentOn) throw cause;
+    if (cause.code !== CloseCode.Closed && cause.code !== CloseCode.Moved) throw cause;
     return cause;
   } finally {
     playing.abort();
