@@ -29,11 +29,10 @@ const watchStride = `import("/farcall/farcall.js").then(({ Motion }) => {
 })`
 
 func TestEachStepDoesWhatItSays(t *testing.T) {
-	r := newReader(t)
+	r := followTutorial(t)
 	var urls []string
-	for len(r.steps) > 0 {
-		r.follow()
-		urls = append(urls, r.url)
+	for _, s := range r.steps {
+		urls = append(urls, r.start(s))
 	}
 	require.Len(t, urls, 6)
 
@@ -63,7 +62,7 @@ func TestEachStepDoesWhatItSays(t *testing.T) {
 		page.Text(watchStride)
 		runUntil("KeyD", "window.stride === 3")
 
-		r.replace("index.html", "at + 3", "at + 6")
+		r.replace("step6/index.html", "at + 3", "at + 6")
 		page.Go(urls[5])
 		page.Await(status + ` === "Hello, browser"`)
 		runUntil("KeyA", status+` === "The server has corrected X"`)
