@@ -342,3 +342,16 @@ func TestRedialStopsWhereTimeCannotHelp(t *testing.T) {
 		requireKind(t, err, peer.ErrClosed)
 	})
 }
+
+// With no delay, the dialler's hello races with the listener's making of the connection.
+func TestAHandshakeOnAnInstantLinkWaitsForNoResend(t *testing.T) {
+	simulateSeed(t, 1, netsim.Link{}, func(t *testing.T, w *world) {
+		server, client := w.node(serverAddr, peer.Config{}), w.node(clientAddr, peer.Config{})
+		for range 40 {
+			var up *peer.Conn
+			require.Less(t, timed(func() { up, _ = client.connect(server) }), 10*time.Millisecond)
+			require.NoError(t, up.Close())
+			pass(time.Second)
+		}
+	})
+}

@@ -134,6 +134,7 @@ func (l *listener) accept(ctx context.Context, a *attempt, id uint32) {
 		p.reportRefusal(a.key.from, fmt.Errorf("the key exchange failed: %w", err))
 		return
 	}
+	a.exchange.Finish()
 	// The dialler is told of a refusal, and nobody here waits for the outcome.
 	_ = answerHello(ctx, c, result.Certificates, func() {
 		a.reach(greeted)

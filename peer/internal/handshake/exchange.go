@@ -84,9 +84,9 @@ func (e *Exchange) Client(ctx context.Context, cert *tls.Certificate, verify fun
 	return e.run(ctx, conn, true)
 }
 
-// Server runs the listener's side. The exchange must then stay open until the
-// dialler's first sealed packet shows that the last flight arrived.
+// Server runs the listener's side, up to its last flight, which [Exchange.Finish] sends.
 func (e *Exchange) Server(ctx context.Context, cert tls.Certificate, askForCertificate bool, turns Turns) (Result, error) {
+	e.pipe.last.hold()
 	conn, err := e.server(cert, askForCertificate, turns)
 	if err != nil {
 		return Result{}, err
@@ -94,7 +94,15 @@ func (e *Exchange) Server(ctx context.Context, cert tls.Certificate, askForCerti
 	return e.run(ctx, conn, false)
 }
 
-// PlainServer is like Server, for a client that goes on speaking DTLS, as a browser does.
+// Finish sends the listener's last flight. Call it once sealed packets can be taken. The
+// exchange must then stay open until the dialler's first one shows that the flight arrived.
+func (e *Exchange) Finish() {
+	if records := e.pipe.last.release(); records != nil {
+		e.pipe.pacer.write(records)
+	}
+}
+
+// PlainServer is like Server and Finish, for a client that goes on speaking DTLS, as a browser does.
 func (e *Exchange) PlainServer(ctx context.Context, cert tls.Certificate, turns Turns) (*dtls.State, error) {
 	conn, err := e.server(cert, false, turns)
 	if err != nil {
@@ -166,6 +174,7 @@ func (e *Exchange) Close() {
 // A pipe is the network as pion/dtls sees it.
 type pipe struct {
 	pacer    pacer
+	last     lastFlight
 	in       chan []byte
 	deadline *deadline.Deadline
 	once     sync.Once
@@ -189,7 +198,9 @@ func (p *pipe) ReadFrom(b []byte) (int, net.Addr, error) {
 }
 
 func (p *pipe) WriteTo(b []byte, _ net.Addr) (int, error) {
-	p.pacer.write(b)
+	if !p.last.keeps(b) {
+		p.pacer.write(b)
+	}
 	return len(b), nil
 }
 

@@ -19,6 +19,7 @@ type meeting struct {
 	client, server             *Exchange
 	cert                       tls.Certificate
 	packets                    atomic.Int32
+	beforeFinish               int32 // packets
 	clientResult, serverResult Result
 	clientErr, serverErr       error
 }
@@ -49,6 +50,8 @@ func meet(t *testing.T, drop int32, verify func([][]byte) error) *meeting {
 	done := make(chan struct{})
 	go func() {
 		m.serverResult, m.serverErr = m.server.Server(ctx, m.cert, false, NewTurns(1))
+		m.beforeFinish = m.packets.Load()
+		m.server.Finish()
 		close(done)
 	}()
 	m.clientResult, m.clientErr = m.client.Client(ctx, nil, verify)
@@ -82,6 +85,14 @@ func TestExchangeTakesFourPacketsAndClosesInSilence(t *testing.T) {
 		m.server.Close()
 		time.Sleep(time.Minute)
 		assert.EqualValues(t, 4, m.packets.Load())
+	})
+}
+
+func TestTheLastFlightWaitsForFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := meet(t, 0, trust)
+		require.NoError(t, errors.Join(m.clientErr, m.serverErr))
+		assert.Equal(t, m.beforeFinish+1, m.packets.Load())
 	})
 }
 
