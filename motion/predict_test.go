@@ -124,6 +124,17 @@ func TestPredictionSurvives(t *testing.T) {
 			g.cluster.Network.SetLink(lossy)
 		}
 	}
+	// A process that is frozen reads no packets either, so its first step afterwards finds no inputs.
+	freeze := func(times ...time.Duration) func(*game) {
+		return func(g *game) {
+			g.cluster.Network.SetLink(netsim.Link{Loss: 1})
+			for _, d := range times {
+				g.server.stall(d)
+				g.run(time.Until(g.server.next) + g.step/2)
+			}
+			g.cluster.Network.SetLink(lossy)
+		}
+	}
 	for name, test := range map[string]struct {
 		upset     func(*game)
 		corrected bool
@@ -131,6 +142,9 @@ func TestPredictionSurvives(t *testing.T) {
 		"a stall of the client":      {func(g *game) { g.clients[0].stall(time.Second) }, false},
 		"a stall of the server":      {func(g *game) { g.server.stall(time.Second) }, false},
 		"a long stall of the server": {func(g *game) { g.server.stall(3 * time.Second) }, true},
+		"a freeze of the server":     {freeze(500 * time.Millisecond), false},
+		"a brief freeze":             {freeze(280 * time.Millisecond), false},
+		"two freezes on end":         {freeze(600*time.Millisecond, 400*time.Millisecond), false},
 		"a short outage":             {outage(150 * time.Millisecond), false},
 		"a long outage":              {outage(3 * time.Second), true},
 		"a minute of a clock that is 0.1% fast": {func(g *game) {
