@@ -215,14 +215,14 @@ func (c *client) advance() {
 	}
 }
 
-func (c *client) viewOf(player *replica.Client) (at time.Duration, past bool) {
+func (c *client) viewOf(player *replica.Client) (at, now time.Duration, ok bool) {
 	switch {
 	case player != c.world.Local() || player.ID() == 0:
-		return 0, false
+		return 0, 0, false
 	case c.acting != nil && c.acting.player == player:
-		return c.acting.view, true
+		return c.acting.view, c.world.ServerTime(), true
 	default:
-		return c.screen.view(), true
+		return c.screen.view(), c.world.ServerTime(), true
 	}
 }
 
@@ -273,7 +273,7 @@ func (c *client) Stored(obj netid.Networked, at time.Duration) { c.screen.store(
 // Calling implements [replicahook.Watcher].
 func (c *client) Calling(target rpc3.Target) {
 	c.connect()
-	if at, _ := c.viewOf(c.world.Local()); c.connected() && at > 0 {
+	if at, _, _ := c.viewOf(c.world.Local()); c.connected() && at > 0 {
 		_ = target.Call(wire.CallView, wire.Millis(at))
 	}
 }

@@ -64,8 +64,9 @@ type side interface {
 	// steer runs or sends an input, which has been packed.
 	steer(node *replica.Node, with *mover, fields [][]byte) error
 	advance()
-	// viewOf returns the time at which a player was shown others when it acted, unless it is shown the present.
-	viewOf(*replica.Client) (at time.Duration, past bool)
+	// viewOf returns the time at which a player was shown others when it acted, and the server's time
+	// now. It reports false for a player who is shown the objects themselves, or is not this end's.
+	viewOf(*replica.Client) (at, now time.Duration, ok bool)
 	teleport(*replica.Node)
 }
 

@@ -36,11 +36,13 @@ func (m *Motion) RewindOnly(c *replica.Client, objects []netid.Networked, fn fun
 }
 
 func (m *Motion) rewind(c *replica.Client, figures iter.Seq[*interpolation.Figure], fn func()) {
-	at, past := m.side.viewOf(c)
-	if !past {
+	at, now, ok := m.side.viewOf(c)
+	if !ok {
 		fn()
 		return
 	}
-	m.stats.Rewinds++
+	if at < now {
+		m.stats.Rewinds++
+	}
 	m.rewinds.Run(figures, rewind.View{Client: c.ID(), At: at, Known: m.scene.Known}, fn)
 }

@@ -116,3 +116,27 @@ func TestAClientCanClaimNoMoreThanMaxRewind(t *testing.T) {
 		assert.Greater(t, g.server.Stats().ClampedRewinds, uint64(30))
 	})
 }
+
+func TestARewindToThePresentIsNotCounted(t *testing.T) {
+	setup{link: clean}.play(t, func(t *testing.T, g *game) {
+		client := g.clients[0]
+		rock, _ := g.roll(1)
+		_, mine := g.pawn()
+		g.run(time.Second)
+		shots := 0
+		g.server.onShoot = func(*Pawn, float64) {
+			shots++
+			present := rock.X
+			g.server.Rewind(g.player(0), func() {
+				assert.InDelta(t, present, rock.X, 1)
+				rock.X = -1
+			})
+			assert.Equal(t, present, rock.X, "no claim of a client's makes a write last")
+		}
+		g.forge(0, "motion.view", (client.world.ServerTime() + time.Second).Milliseconds())
+		require.NoError(t, client.rpc.All().Channel(30).OnID(mine.NetworkID()).Call("replica.Pawn.Shoot", 0.0))
+		g.rest()
+		assert.Equal(t, 1, shots)
+		assert.Zero(t, g.server.Stats().Rewinds)
+	})
+}

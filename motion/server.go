@@ -173,11 +173,11 @@ func (s *server) advance() {
 	s.stats.Inputs, s.stats.LateInputs, s.stats.LostInputs = s.counts.Run, s.counts.Late, s.counts.Lost
 }
 
-func (s *server) viewOf(player *replica.Client) (at time.Duration, past bool) {
+func (s *server) viewOf(player *replica.Client) (at, now time.Duration, ok bool) {
 	if player.Conn() == nil {
-		return 0, false
+		return 0, 0, false
 	}
-	now := s.world.ServerTime()
+	now = s.world.ServerTime()
 	switch r := s.remotes[player.Conn()]; {
 	case s.acting != nil && s.acting.player == player:
 		at = s.acting.view
@@ -193,7 +193,7 @@ func (s *server) viewOf(player *replica.Client) (at time.Duration, past bool) {
 	if at < now-s.cfg.MaxRewind {
 		s.stats.ClampedRewinds++
 	}
-	return min(max(at, now-s.cfg.MaxRewind), now), true
+	return min(max(at, now-s.cfg.MaxRewind), now), now, true
 }
 
 func (s *server) teleport(node *replica.Node) { s.teleports.add(node) }

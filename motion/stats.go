@@ -28,8 +28,8 @@ type Stats struct {
 	// Delay is how far behind the server a client shows others. It is an estimate.
 	Delay time.Duration
 
-	// Rewinds counts those that went back in time, and ClampedRewinds those of a
-	// server's that Config.MaxRewind cut short.
+	// Rewinds counts the calls of Rewind and RewindOnly that went back in time, and not those
+	// whose view was the present. ClampedRewinds counts a server's that Config.MaxRewind cut short.
 	Rewinds, ClampedRewinds uint64
 }
 
