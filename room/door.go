@@ -56,6 +56,9 @@ func (d *door) letIn() {
 		v := d.waiting[0]
 		d.waiting[0] = nil
 		d.waiting = d.waiting[1:]
+		if !v.enter() {
+			continue
+		}
 		listing := protocol.Listing(r.seating.info(r.entry))
 		if v.Welcome(transport.Welcome{Handler: r.rpc, Reply: listing.Append(nil), Seat: v}) {
 			d.inside++
@@ -73,13 +76,15 @@ func (d *door) disconnected(conn *peer.Conn, _ error) {
 // dismiss tells the clients of a room that has closed why. Any goroutine may call it, and again.
 func (d *door) dismiss(cause error) {
 	farewell, refuse := refusal(peer.ErrClosed, "the room has closed"), refusal(ErrNotFound, "the room has closed")
-	if failed, ok := errors.AsType[*failure](cause); ok {
-		farewell = refusal(ErrFailed, "%s", failed.reason)
+	failure, failed := errors.AsType[*failure](cause)
+	if failed {
+		farewell = refusal(ErrFailed, "%s", failure.reason)
 		refuse = farewell
 	}
 	for _, v := range d.room.seating.evict(d.room.entry) {
-		// Any such room will do, unless the room has looked at the client: that may be what failed it.
-		if !v.considered && !v.invited && v.query.ID == "" {
+		// Any such room will do, unless this one failed after it looked at the client: that may be what failed it.
+		suspect := failed && v.considered
+		if !v.entered && !suspect && !v.invited && v.query.ID == "" {
 			d.room.seating.apply(v.application)
 			continue
 		}

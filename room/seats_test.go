@@ -169,3 +169,15 @@ func TestNoStrangerTakesASeatOfARoomThatWasMadeForAParty(t *testing.T) {
 		assert.Equal(t, []*room.Room{r}, s.host.Rooms(anyMatch))
 	})
 }
+
+func TestAClientThatWaitsAtTheDoorOfARoomThatClosesGetsAnother(t *testing.T) {
+	play(t, setup{clients: 2}, func(t *testing.T, s *scene) {
+		s.define(room.Kind{MaxClients: 1, Rate: 1}, nil)
+		first := s.create(nil)
+		// The seat is free at once, but the game hears of that only in its next tick.
+		require.NoError(t, s.join(0, anyMatch).Close())
+		s.Run(5 * delay)
+		time.AfterFunc(5*delay, first.Close)
+		assert.NotEqual(t, first.ID(), s.join(1, newMatch).roomID())
+	})
+}

@@ -20,6 +20,7 @@ type visit struct {
 	// The seating's lock guards these.
 	considered      bool // the room has begun to decide on it
 	admitted, ended bool
+	entered         bool // it has passed the door
 	lost            bool // its connection has ended, and neither end chose that
 }
 
@@ -54,6 +55,14 @@ func (v *visit) admit() (replaced []*peer.Conn, ok bool) {
 	}
 	v.admitted, v.seat.entry.used = true, true
 	return replaced, true
+}
+
+// enter reports whether the visit still has its seat. If so, its client can no longer be sent to another room.
+func (v *visit) enter() bool {
+	v.seating.mu.Lock()
+	defer v.seating.mu.Unlock()
+	v.entered = !v.ended
+	return v.entered
 }
 
 // leave takes the end of the connection. The holds of an earlier visit to the seat
