@@ -7,157 +7,147 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
+	"github.com/farcall/farcall/web"
 )
 
-const (
-	dialLimit  = time.Minute
-	echoLimit  = 30 * time.Second // a call that takes longer counts as lost
-	resetLimit = 10 * time.Second // a later reset is not the restart's
-	maxShown   = 20               // faults
-)
-
-// A crowd is the clients, and what they have seen.
+// A crowd is what the clients have in common.
 type crowd struct {
 	options
-	addr string
-	out  io.Writer // safe for concurrent use
+	*tally
+	udpAddr, webAddr string
 
-	joining chan struct{} // holds a slot for each client that is connecting
+	joining chan struct{} // holds a slot for each new client that is connecting
 
-	// restart is held while the server is down, so that no client's socket takes its port.
+	// restart is held while the server is down, so that no client's socket takes its ports.
 	restart   sync.RWMutex
 	restarted time.Time
-
-	echoes, lasted, reset atomic.Int64
-
-	mu        sync.Mutex
-	faults    int
-	dialTimes []time.Duration
-	lastReset time.Duration // after the restart
 }
 
-func (c *crowd) fault(err error) {
-	if err == nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.faults++; c.faults <= maxShown {
-		fmt.Fprintln(c.out, "fault:", err)
+func newCrowd(o options, out io.Writer) *crowd {
+	return &crowd{options: o, tally: newTally(out), joining: make(chan struct{}, o.dials)}
+}
+
+// keepVisiting is one place in the crowd, which a new client takes whenever the last has left.
+func (c *crowd) keepVisiting(ctx context.Context, visit func(context.Context, *crowd) error) {
+	for !over(ctx) {
+		err := visit(ctx, c)
+		switch {
+		case err == nil, errors.Is(err, errRunOver):
+		case errors.Is(err, peer.ErrReset) && c.sinceRestart() < c.timeout:
+			c.reset(c.sinceRestart())
+		default:
+			c.fault(err)
+			time.Sleep(time.Second) // the next may fail at once too
+		}
 	}
 }
 
-// visit is one client's life: a new socket, a connection, calls, and their echoes.
-func (c *crowd) visit(ctx context.Context) (err error) {
-	var calls ledger
-	rpc := rpc3.New(rpc3.Config{})
+func (c *crowd) sinceRestart() time.Duration {
+	c.restart.RLock()
+	defer c.restart.RUnlock()
+	return time.Since(c.restarted)
+}
+
+func (c *crowd) newRPC(cfg rpc3.Config) *rpc3.RPC {
+	rpc := rpc3.New(cfg)
 	rpc.OnError(func(_ *peer.Conn, err error) { c.fault(err) })
-	rpc.MustRegister("Echoed", func(echo call) {
-		c.echoes.Add(1)
-		c.fault(calls.echoed(echo))
-	})
+	return rpc
+}
 
+// pause returns the time from one of a client's calls to its next.
+func (c *crowd) pause() time.Duration {
+	return rand.N(time.Duration(2 / c.rate * float64(time.Second)))
+}
+
+// A route says how a client connects.
+type route struct {
+	webSocket bool
+	identity  string // empty for none
+}
+
+// A connection has a peer and a socket of its own.
+type connection struct {
+	*peer.Conn
+	line *line
+}
+
+func (c connection) hangUp() error { return c.Peer().Close() }
+
+var errRunOver = errors.New("the run is over")
+
+// arrive is dial for a new client, who must wait for a slot.
+func (c *crowd) arrive(ctx context.Context, rpc *rpc3.RPC, by route) (connection, error) {
 	select {
 	case c.joining <- struct{}{}:
+		defer func() { <-c.joining }()
+		return c.dial(ctx, rpc, by)
 	case <-ctx.Done():
-		return nil
+		return connection{}, errRunOver
 	}
-	joined := sync.OnceFunc(func() { <-c.joining })
-	defer joined()
+}
 
+func (c *crowd) dial(ctx context.Context, rpc *rpc3.RPC, by route) (connection, error) {
+	l := &line{loss: c.loss}
 	c.restart.RLock()
-	pc, err := net.ListenPacket("udp", "127.0.0.1:0")
+	socket, err := l.listenUDP()
 	c.restart.RUnlock()
 	if err != nil {
-		return err
+		return connection{}, err
 	}
-	client, err := peer.New(lossy{pc, c.loss}, rpc, peer.Config{})
+	client, err := peer.New(socket, rpc, peer.Config{Timeout: c.timeout})
 	if err != nil {
-		return err
+		return connection{}, err
 	}
-	defer func() { err = errors.Join(err, client.Close()) }()
-
-	dialling, cancel := context.WithTimeout(ctx, dialLimit)
+	addr, dialled := c.udpAddr, udpDials
+	if by.webSocket {
+		addr, dialled = c.webAddr, webSocketDials
+	}
+	dialling, cancel := context.WithTimeout(ctx, 2*c.answerLimit())
 	defer cancel()
 	began := time.Now()
-	conn, err := client.Redial(dialling, c.addr)
-	joined()
+	conn, err := client.Redial(dialling, addr, peer.Credentials(by.identity), web.Via(c.httpClient(l)))
 	if err != nil {
 		if over(ctx) {
-			return nil
+			err = errRunOver
 		}
-		return err
+		return connection{}, errors.Join(err, client.Close())
 	}
-	c.mu.Lock()
-	c.dialTimes = append(c.dialTimes, time.Since(began).Round(time.Millisecond))
-	c.mu.Unlock()
+	c.count(dialled)
+	c.dialTook(time.Since(began))
+	return connection{conn, l}, nil
+}
 
-	if err = c.talk(ctx, rpc.To(conn), conn, &calls); err == nil {
-		c.lasted.Add(1)
+func (c *crowd) httpClient(l *line) *http.Client {
+	return &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
+			c.restart.RLock()
+			defer c.restart.RUnlock()
+			return l.dialTCP(ctx, addr)
+		},
+	}}
+}
+
+// blame adds to an error what the client was doing. If conn has ended, its cause takes the error's place.
+func blame(conn *peer.Conn, doing string, err error) error {
+	if err == nil {
 		return nil
 	}
-	c.restart.RLock()
-	after := time.Since(c.restarted)
-	c.restart.RUnlock()
-	if after > resetLimit || !errors.Is(err, peer.ErrReset) {
-		return err
+	if cause := context.Cause(conn.Context()); cause != nil {
+		err = cause
 	}
-	c.reset.Add(1)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lastReset = max(c.lastReset, after)
-	return nil
+	return fmt.Errorf("%s, by %s: %w", doing, conn.Carrier(), err)
 }
+
+func chance(p float64) bool { return rand.Float64() < p }
 
 // over is true even before the context's timer has run.
 func over(ctx context.Context) bool {
 	deadline, _ := ctx.Deadline()
 	return ctx.Err() != nil || !time.Now().Before(deadline)
-}
-
-// talk makes calls for a random time, then waits for all their echoes.
-func (c *crowd) talk(ctx context.Context, server rpc3.Target, conn *peer.Conn, calls *ledger) error {
-	ctx, cancel := context.WithTimeout(ctx, rand.N(2*c.stay))
-	defer cancel()
-	for ctx.Err() == nil {
-		if err := calls.next().send(server, "Echo"); err != nil {
-			return err
-		}
-		select {
-		case <-time.After(rand.N(time.Duration(2 / c.rate * float64(time.Second)))):
-		case <-conn.Context().Done():
-		case <-ctx.Done():
-		}
-	}
-	if !eventually(echoLimit, func() bool { return calls.missing() == 0 || conn.Context().Err() != nil }) {
-		return fmt.Errorf("%d calls were lost", calls.missing())
-	}
-	return context.Cause(conn.Context())
-}
-
-// lossy drops a fraction of the packets in each direction.
-type lossy struct {
-	net.PacketConn
-	loss float64
-}
-
-func (l lossy) WriteTo(b []byte, to net.Addr) (int, error) {
-	if rand.Float64() < l.loss {
-		return len(b), nil
-	}
-	return l.PacketConn.WriteTo(b, to)
-}
-
-func (l lossy) ReadFrom(b []byte) (int, net.Addr, error) {
-	for {
-		if n, from, err := l.PacketConn.ReadFrom(b); err != nil || rand.Float64() >= l.loss {
-			return n, from, err
-		}
-	}
 }

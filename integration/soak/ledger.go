@@ -23,6 +23,8 @@ func newCall(number int) call {
 	return call{number, bytes.Repeat([]byte{byte(number)}, size)}
 }
 
+func (c call) intact() bool { return bytes.Equal(c.Data, newCall(c.Number).Data) }
+
 func (c call) ordered() bool { return c.Number%4 != 3 }
 
 func (c call) send(to rpc3.Target, name string) error {
@@ -59,7 +61,7 @@ func (l *ledger) echoed(c call) error {
 	switch {
 	case !awaited:
 		return fmt.Errorf("call %d was repeated", c.Number)
-	case !bytes.Equal(c.Data, newCall(c.Number).Data):
+	case !c.intact():
 		return fmt.Errorf("call %d was changed", c.Number)
 	case !c.ordered():
 		return nil

@@ -28,27 +28,32 @@ func soak(o options, out io.Writer) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	r := &run{crowd: crowd{options: o, out: out, joining: make(chan struct{}, o.dials)}, keyPath: filepath.Join(dir, "server.pem")}
-	if r.server, err = startServer("127.0.0.1:0", r.keyPath); err != nil {
+	r := &run{crowd: newCrowd(o, out)}
+	r.settings = settings{
+		UDPAddr: "127.0.0.1:0", TCPAddr: "127.0.0.1:0", KeyPath: filepath.Join(dir, "server.pem"),
+		Stay: o.stay, Linger: o.linger, Timeout: o.timeout,
+	}
+	r.server, err = startServer(r.settings)
+	if err != nil {
 		return err
 	}
 	defer func() { r.server.kill() }()
-	r.addr = r.server.Addr + "#" + r.server.Fingerprint
+	r.fresh = r.server.status
+	r.settings.UDPAddr, r.settings.TCPAddr = r.fresh.UDPAddr, r.fresh.TCPAddr
+	r.udpAddr, r.webAddr = r.fresh.UDPAddr+"#"+r.fresh.Fingerprint, "ws://"+r.fresh.TCPAddr
 
 	ctx, cancel := context.WithTimeout(context.Background(), o.duration)
 	defer cancel()
 	var clients sync.WaitGroup
-	for range o.clients {
-		clients.Go(func() {
-			for !over(ctx) {
-				if err := r.visit(ctx); err != nil {
-					r.fault(err)
-					time.Sleep(time.Second) // the next may fail at once too
-				}
-			}
-		})
+	for i := range o.clients {
+		visit := visitAsCaller
+		if float64(i) < o.players*float64(o.clients) {
+			visit = visitAsPlayer
+		}
+		clients.Go(func() { r.keepVisiting(ctx, visit) })
 	}
-	if err = r.watch(); err != nil {
+	err = r.watch()
+	if err != nil {
 		cancel()
 	}
 	clients.Wait()
@@ -59,16 +64,17 @@ func soak(o options, out io.Writer) error {
 }
 
 type run struct {
-	crowd
-	keyPath string
-	server  *process
+	*crowd
+	settings settings
+	server   *process
+	fresh    status // of a server that has had no client
 
 	serverHeaps, clientHeaps []int
 }
 
 // watch takes the samples, and kills the server.
 func (r *run) watch() error {
-	fmt.Fprintf(r.out, "%8s %6s %9s %11s %11s\n", "time", "conns", "echoes", "server MiB", "clients MiB")
+	fmt.Fprintf(r.out, "%8s %6s %6s %9s %11s %11s %11s\n", "time", "conns", "rooms", "echoes", "goroutines", "server MiB", "clients MiB")
 	start := time.Now()
 	for step := range steps {
 		elapsed := r.duration / steps * time.Duration(step)
@@ -77,7 +83,7 @@ func (r *run) watch() error {
 			return err
 		}
 		own := heap()
-		fmt.Fprintf(r.out, "%8v %6d %9d %11.1f %11.1f\n", elapsed, r.server.Conns, r.echoes.Load(), mib(r.server.Heap), mib(own))
+		r.printRow(elapsed.String(), own)
 		if step >= settledStep {
 			r.serverHeaps, r.clientHeaps = append(r.serverHeaps, r.server.Heap), append(r.clientHeaps, own)
 		}
@@ -90,11 +96,17 @@ func (r *run) watch() error {
 	return nil
 }
 
+func (r *run) printRow(when string, ownHeap int) {
+	s := r.server.status
+	fmt.Fprintf(r.out, "%8s %6d %6d %9d %11d %11.1f %11.1f\n", when, s.Conns, s.Rooms, r.total(echoes), s.Goroutines, mib(s.Heap), mib(ownHeap))
+}
+
 func (r *run) restartServer() error {
 	r.restart.Lock()
 	defer r.restart.Unlock()
 	r.server.kill()
-	next, err := startServer(r.server.Addr, r.keyPath)
+	r.fault(r.server.faulted())
+	next, err := startServer(r.settings)
 	if err != nil {
 		return err
 	}
@@ -103,34 +115,77 @@ func (r *run) restartServer() error {
 	return nil
 }
 
+// drain waits until the server has let go of the clients that vanished, and of all that it held for any.
+func (r *run) drain() error {
+	deadline := time.Now().Add(r.timeout + r.linger + r.stay/10 + r.answerLimit())
+	for {
+		if err := r.server.refresh(); err != nil {
+			return err
+		}
+		left := r.server.backTo(r.fresh, r.clients)
+		if left == nil || time.Now().After(deadline) {
+			r.fault(left)
+			r.printRow("idle", heap())
+			return nil
+		}
+		time.Sleep(250 * time.Millisecond)
+	}
+}
+
 // judge runs once the clients have left.
 func (r *run) judge(goroutines int) error {
-	if err := r.server.stop(); err != nil {
+	if err := errors.Join(r.drain(), r.server.stop()); err != nil {
 		return err
 	}
-	own := leaked(goroutines)
-	fmt.Fprintf(r.out, "%d calls echoed; %d connections lasted\n", r.echoes.Load(), r.lasted.Load())
-	if n := len(r.dialTimes); n > 0 {
-		slices.Sort(r.dialTimes)
-		fmt.Fprintf(r.out, "%d dials took %v at the median, and %v at most\n", n, r.dialTimes[n/2], r.dialTimes[n-1])
+	if own := leaked(goroutines); own+r.server.Leaked > 0 {
+		r.fault(fmt.Errorf("goroutines were left: %d in the server, %d in the clients", r.server.Leaked, own))
 	}
-	if n := r.reset.Load(); n > 0 {
-		fmt.Fprintf(r.out, "%d were reset, the last %v after the restart\n", n, r.lastReset.Round(time.Millisecond))
-	}
-	fmt.Fprintf(r.out, "goroutines left: %d in the server, %d in the clients\n", r.server.Leaked, own)
-
-	if r.lasted.Load() == 0 || r.echoes.Load() == 0 {
-		r.fault(errors.New("no connection lasted, so nothing was shown"))
-	}
-	if own+r.server.Leaked > 0 {
-		r.fault(errors.New("goroutines were left"))
-	}
+	r.fault(r.server.faulted())
 	r.fault(flat("the server's", r.serverHeaps))
 	r.fault(flat("the clients'", r.clientHeaps))
-	if r.faults > 0 {
-		return fmt.Errorf("%d faults", r.faults)
+	for _, e := range r.expected() {
+		if r.total(e) == 0 {
+			r.fault(fmt.Errorf("the run showed too little: 0 %s", e))
+		}
 	}
-	fmt.Fprintln(r.out, "passed: no call lost, repeated or reordered, and memory is flat")
+	fmt.Fprintf(r.out, "%9d rooms opened and closed after the restart\n", r.server.Opened)
+	if err := r.summarize(); err != nil {
+		return err
+	}
+	fmt.Fprintln(r.out, "passed")
+	return nil
+}
+
+// expected returns the events without which a run has not shown what its options ask for.
+func (o options) expected() []event {
+	wanted := []event{echoes, lasted}
+	if o.players > 0 {
+		wanted = append(wanted, converged)
+	}
+	if o.players > 0 && o.cuts > 0 {
+		wanted = append(wanted, moved, closedOut, returned, vanished)
+	}
+	return wanted
+}
+
+func (s status) faulted() error {
+	if s.Faults > 0 {
+		return fmt.Errorf("the server met %d faults", s.Faults)
+	}
+	return nil
+}
+
+// backTo returns an error unless a server whose clients have left is like a fresh one.
+// Its tables keep the size that they grew to, so it is allowed 2 MiB, and 1 KiB a client.
+func (s status) backTo(fresh status, clients int) error {
+	switch {
+	case s.Conns != 0 || s.Rooms != 0 || s.Players != 0:
+		return fmt.Errorf("the idle server has %d connections, %d rooms and %d players", s.Conns, s.Rooms, s.Players)
+	case s.Goroutines > fresh.Goroutines:
+		return fmt.Errorf("the idle server has %d goroutines, and began with %d", s.Goroutines, fresh.Goroutines)
+	case s.Heap > fresh.Heap+2<<20+clients<<10:
+		return fmt.Errorf("the idle server holds %.1f MiB, and began with %.1f", mib(s.Heap), mib(fresh.Heap))
+	}
 	return nil
 }
 
