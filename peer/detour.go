@@ -113,6 +113,8 @@ func (i innerConn) Detour(ctx context.Context, addr, ticket string) (any, error)
 
 func (i innerPeer) Version() string { return i.peer.cfg.Version }
 
+func (i innerPeer) Listens() bool { return i.peer.gate.listens }
+
 func (i innerPeer) SetTicketCheck(check transport.TicketCheck) bool {
 	return i.peer.admission.tickets.CompareAndSwap(nil, &check)
 }

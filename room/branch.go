@@ -81,7 +81,7 @@ func (b branch) Listing(id string) (l roomhook.Listing, ok bool) {
 	if e == nil || !e.listed {
 		return l, false
 	}
-	l = roomhook.Listing{Info: roomhook.Info(e.info), Order: e.order}
+	l = roomhook.Listing{Info: roomhook.Info(e.info), Order: e.order, Opening: !e.opened}
 	for h := range e.holds {
 		if h.visit != nil && len(l.Claims) < maxClaims {
 			l.Claims = append(l.Claims, h.visit.claims...)

@@ -40,6 +40,7 @@ type entry struct {
 	used    bool // a client has been admitted
 	closed  bool
 	listed  bool // others may hear of it
+	shared  bool // it was made for a join that would have taken any room
 
 	visits map[*visit]struct{}
 	holds  map[*hold]struct{}
@@ -76,10 +77,11 @@ func (c *catalog) file(e *entry) {
 	c.announce(e)
 }
 
-// announce tells the fleet that an entry has changed, if that is its concern.
+// announce tells the fleet that an entry has changed, if that is its concern. The fleet
+// hears of a shared room while it is still opening, so that joins through other servers fill it.
 func (c *catalog) announce(e *entry) {
 	wasListed := e.listed
-	e.listed = e.opened && !e.closed && !e.private
+	e.listed = (e.opened || e.shared) && !e.closed && !e.private
 	if c.fleet != nil && (e.listed || wasListed) {
 		c.fleet.Changed(e.info.ID)
 	}

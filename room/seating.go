@@ -214,7 +214,11 @@ func (s *seating) roomFor(w *wish, mode roomhook.Mode) (e *entry, created bool, 
 		}
 	}
 	e, err = s.start(q.Kind, q.Labels, w.client)
-	return e, true, err
+	if err != nil {
+		return nil, false, err
+	}
+	e.shared = mode == roomhook.JoinOrCreate
+	return e, true, nil
 }
 
 // newSeat takes a free seat, which a visit or a hold must then be added to. It needs the lock held.

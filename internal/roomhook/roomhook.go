@@ -1,5 +1,6 @@
 // Package roomhook is what a host of rooms and its fleet ask of each other. The fleet is a
-// module of its own, which users may build with a later root module: only add to this package.
+// module of its own, which users may build with a later root module. So only add to this
+// package, and add no method to [Fleet], which that module implements.
 package roomhook
 
 import (
@@ -109,6 +110,8 @@ type Listing struct {
 	Info
 	// Order is lower for the host's older rooms.
 	Order uint64
+	// Opening says that the room's Open has not returned. Joins may wait for it, but no list shows it.
+	Opening bool
 	// Claims are hashes of the identities and tokens for which seats are held.
 	Claims []uint64
 }

@@ -108,6 +108,8 @@ type Peer interface {
 
 	// Version returns peer.Config.Version.
 	Version() string
+	// Listens reports false for a peer that only dials.
+	Listens() bool
 	// SetTicketCheck has check judge each dialler whose credentials begin with
 	// [TicketPrefix], until ClearTicketCheck. It reports false if the peer has one already.
 	SetTicketCheck(check TicketCheck) bool
