@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/farcall/farcall/internal/roomhook"
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room"
 	"github.com/farcall/farcall/web"
@@ -77,11 +78,16 @@ func (c Config) withDefaults(server *peer.Peer) (Config, error) {
 		return c, errors.New("a member with a Host or Services needs the peer that listens")
 	case server == nil:
 		return c, nil
+	case !transport.PeerOf(server).Listens():
+		return c, errors.New("the peer does not listen; a program that only dials passes nil")
 	}
 	addr, err := publicAddr(c.PublicAddr, server)
 	c.PublicAddr = addr.String()
 	return c, err
 }
+
+// subject returns one of the fleet's subjects on NATS.
+func (c Config) subject(name string) string { return "farcall." + c.Name + "." + name }
 
 func publicAddr(given string, server *peer.Peer) (netip.AddrPort, error) {
 	own, ownErr := netip.ParseAddrPort(server.Addr().String())

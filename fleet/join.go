@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
@@ -28,8 +26,8 @@ const joinTimeout = 20 * time.Second
 // Join makes a server a member of a fleet. server is the peer that listens, and rpc its
 // handler, whose logger the member uses. A program that only calls services, or signals, passes a nil server.
 //
-// Join returns once the member is listed, and has read the list. It fails at once if NATS
-// refuses it or is not there, and waits for JetStream until ctx ends, or for 20 s.
+// Join returns once the member is listed, and has read the list. It fails if NATS is not there, or
+// refuses it. It waits for a JetStream that is still starting until ctx ends, or for 20 s.
 func Join(ctx context.Context, rpc *rpc3.RPC, server *peer.Peer, cfg Config) (*Member, error) {
 	m, err := join(ctx, rpc, server, cfg)
 	if err != nil {
@@ -63,7 +61,7 @@ func join(ctx context.Context, rpc *rpc3.RPC, server *peer.Peer, cfg Config) (*M
 		return nil, err
 	}
 	m.life, m.end = context.WithCancel(context.Background())
-	m.signals = signals{rpc: rpc, nats: m.conn.Conn, subject: "farcall." + cfg.Name + ".signal"}
+	m.signals = signals{rpc: rpc, nats: m.conn.Conn, subject: cfg.subject("signal")}
 	err = m.start(identities)
 	if err == nil {
 		err = m.awaitList(ctx)
@@ -82,14 +80,14 @@ func (m *Member) start(identities identity.Types) error {
 		return err
 	}
 	m.store = store.New(store.Config{
-		JetStream: js, Bucket: "farcall-" + cfg.Name, Replicas: cmp.Or(cfg.Replicas, m.conn.replicas()),
+		JetStream: js, Bucket: "farcall-" + cfg.Name, Replicas: cfg.Replicas,
 		ID: m.id, Host: p.host, Describe: p.describe, Mirror: &m.mirror, Logger: m.log,
 	})
 	if err := m.signals.listen(); err != nil || p.host == nil {
 		return err
 	}
 	placer := &placement.Placer{
-		NATS: m.conn.Conn, Subject: "farcall." + cfg.Name + ".seat.", Host: p.host, Mirror: &m.mirror,
+		NATS: m.conn.Conn, Subject: cfg.subject("seat."), Host: p.host, Mirror: &m.mirror,
 		Version: transport.PeerOf(p.server).Version(), Addr: p.addr, Draining: p.draining.Load,
 		Logger: m.log, Warnings: &rate.Sometimes{Interval: time.Minute},
 	}
@@ -130,11 +128,8 @@ func (m *Member) awaitList(ctx context.Context) error {
 	for {
 		select {
 		case last = <-outcomes:
-			if last == nil || errors.Is(last, jetstream.ErrJetStreamNotEnabledForAccount) {
-				return last
-			}
-			if errors.Is(last, nats.ErrNoResponders) || errors.Is(last, jetstream.ErrJetStreamNotEnabled) {
-				return fmt.Errorf("NATS needs JetStream, as by nats-server -js: %w", last)
+			if refused := m.conn.refusal(last); refused != nil || last == nil {
+				return refused
 			}
 		case <-ctx.Done():
 			return errors.Join(context.Cause(ctx), last, m.conn.LastError())

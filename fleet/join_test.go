@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http/httptest"
@@ -46,13 +47,13 @@ func TestAMemberUsesTheUsersCredentialsAndTLS(t *testing.T) {
 	defer site.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(site.Certificate())
-	// These are the permissions that docs/deploy.md gives.
+	// These are the permissions that docs/deploy.md gives. They leave out "_INBOX.>", which a cluster's other users can read.
 	allowed := &natsserver.Permissions{
 		Publish: &natsserver.SubjectPermission{Allow: []string{
 			"farcall.default.>", "$KV.farcall-default.>", "$JS.API.INFO", "$JS.API.*.*.KV_farcall-default", "$JS.API.*.*.KV_farcall-default.>",
-			"$JS.FC.>", "_INBOX.>",
+			"$JS.FC.>",
 		}},
-		Subscribe: &natsserver.SubjectPermission{Allow: []string{"farcall.default.>", "_INBOX.>"}},
+		Subscribe: &natsserver.SubjectPermission{Allow: []string{"farcall.default.>"}},
 	}
 	url := startNATS(t, natsserver.Options{
 		JetStream: true, TLSConfig: &tls.Config{Certificates: site.TLS.Certificates}, TLSTimeout: 10,
@@ -61,6 +62,9 @@ func TestAMemberUsesTheUsersCredentialsAndTLS(t *testing.T) {
 	trusting, known := nats.Secure(&tls.Config{RootCAs: roots}), nats.UserInfo("game", "sesame")
 	assert.ErrorContains(t, tryJoin(t, fleet.Config{URL: url, Options: []nats.Option{known}}), "certificate")
 	assert.ErrorIs(t, tryJoin(t, fleet.Config{URL: url, Options: []nats.Option{trusting}}), nats.ErrAuthorization)
+	err := tryJoin(t, fleet.Config{URL: url, Options: []nats.Option{trusting, known}, Name: "other"})
+	assert.ErrorIs(t, err, nats.ErrPermissionViolation)
+	assert.NotErrorIs(t, err, context.DeadlineExceeded, "it waited for what cannot come")
 
 	s := &scene{t: t}
 	for range 2 {
@@ -140,14 +144,20 @@ func TestBadSettingsNameTheirCause(t *testing.T) {
 		"func()":                    {Identities: []any{func() {}}},
 		"rooms is in a fleet":       {URL: v.URL(), Host: v.host},
 		"peer is in a fleet":        {URL: v.URL(), Host: spare},
-		"URL is malformed":          {URL: "nats://game:sesame@[::1"},
+		"URL is malformed":          {URL: "nats://game:sesame/x@127.0.0.1:1"},
 		"needs JetStream":           {URL: startNATS(t, natsserver.Options{})},
 		"replicas":                  {URL: v.URL(), Name: "three", Replicas: 3},
 	} {
 		_, err := fleet.Join(t.Context(), v.rpc, v.peer, cfg)
 		assert.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "sesame")
+		assert.NotErrorIs(t, err, context.DeadlineExceeded, "it waited for what cannot come")
 	}
+	dialler, err := peer.Client(v.rpc, peer.Config{})
+	require.NoError(t, err)
+	defer dialler.Close()
+	_, err = fleet.Join(t.Context(), v.rpc, dialler, fleet.Config{URL: v.URL()})
+	assert.ErrorContains(t, err, "does not listen")
 	assert.ErrorContains(t, tryJoin(t, fleet.Config{Host: spare}), "needs the peer")
 	_, err = fleet.Join(t.Context(), nil, nil, fleet.Config{})
 	assert.ErrorContains(t, err, "nil")

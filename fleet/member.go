@@ -62,10 +62,13 @@ func (m *Member) Servers() (servers []Server) {
 }
 
 // Resolve returns an rpc3.PoolConfig.Resolve for the servers that offer a service, and do not
-// drain. It asks nobody, so a pool may call it every second. If it knows of none it fails,
-// and so a pool keeps the servers that it has while NATS is down.
+// drain. It asks nobody, so a pool may call it every second. It fails if it knows of none, and also
+// while NATS is out of reach and for a few seconds afterwards. A pool then keeps the servers that it has.
 func (m *Member) Resolve(service string) func(context.Context) ([]string, error) {
 	return func(context.Context) (addrs []string, err error) {
+		if !m.mirror.Complete(m.id) {
+			return nil, fmt.Errorf("fleet: the servers that offer %q are not known, as NATS is out of reach, or has just been", service)
+		}
 		for _, s := range m.mirror.Servers() {
 			if !s.Draining && slices.Contains(s.Services, service) {
 				addrs = append(addrs, s.Addr)

@@ -17,10 +17,11 @@ type hostsFleet struct {
 func (f hostsFleet) Changed(id string) { f.store.Changed(id) }
 
 func (f hostsFleet) List(id, kind string, labels map[string]string, limit int) []roomhook.Info {
-	return f.Mirror.List(f.Host.ID(), id, kind, labels, limit)
+	return f.Mirror.List(f.Host.ID(), f.Version, id, kind, labels, limit)
 }
 
 func (f hostsFleet) EncodeIdentity(identity any) ([]byte, error) {
 	return f.identities.Encode(identity)
 }
+
 func (f hostsFleet) DecodeIdentity(encoded []byte) (any, error) { return f.identities.Decode(encoded) }

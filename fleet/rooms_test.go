@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -83,6 +84,9 @@ func TestAClientIsNotSentWhereItCouldNotGetIn(t *testing.T) {
 	ofNewer, ofUDPOnly := s.create(newer, nil), s.create(udpOnly, nil)
 
 	browser := s.dial(near.socketURL, "")
+	listed, err := room.List(t.Context(), browser.conn, anyMatch)
+	require.NoError(t, err)
+	assert.Equal(t, []room.Info{ofUDPOnly.Info()}, listed)
 	browser.refused(anyMatch, room.ErrNotFound)
 	browser.refused(room.Query{ID: ofNewer.ID()}, peer.ErrWrongVersion)
 	assert.Contains(t, browser.refused(room.Query{ID: ofUDPOnly.ID()}, peer.ErrNotAccepting), "no address for websocket")
@@ -194,4 +198,48 @@ func TestAHostThatJoinsAgainListsOnlyTheRoomsThatItStillHas(t *testing.T) {
 	v.Member, err = fleet.Join(t.Context(), v.rpc, v.peer, fleet.Config{URL: s.servers[0].URL(), Host: v.host})
 	require.NoError(t, err)
 	s.settle()
+}
+
+func TestJoinsShareARoomThatIsStillOpening(t *testing.T) {
+	s := newScene(t, 2)
+	opening, loaded := make(chan *room.Room, seats), make(chan struct{})
+	for _, v := range s.servers {
+		require.NoError(t, v.host.Define("slow", room.Kind{MaxClients: seats, Open: func(r *room.Room) (func() error, error) {
+			opening <- r
+			<-loaded
+			return nil, nil
+		}}))
+	}
+	busy, idle := s.servers[0], s.servers[1]
+	q := room.Query{Kind: "slow", Create: true}
+	var joining sync.WaitGroup
+	defer joining.Wait()
+	defer close(loaded)
+	join := func(c *client) {
+		joining.Go(func() {
+			_, err := c.try(rpc3.New(rpc3.Config{}), q)
+			assert.NoError(t, err)
+		})
+	}
+	join(s.clientOf(busy, ""))
+	first := <-opening
+	if !strings.HasPrefix(first.ID(), busy.ID()) {
+		busy, idle = idle, busy
+	}
+
+	// Meanwhile the other server becomes the least loaded.
+	other, err := busy.host.Create(t.Context(), "match", nil)
+	require.NoError(t, err)
+	c := s.clientOf(idle, "")
+	s.await(func(t *assert.CollectT) {
+		servers := idle.Servers()
+		i := slices.IndexFunc(servers, func(known fleet.Server) bool { return known.ID == busy.ID() })
+		assert.Equal(t, 2, servers[i].Rooms)
+	})
+	listed, err := room.List(t.Context(), c.conn, room.Query{})
+	require.NoError(t, err)
+	assert.Equal(t, []room.Info{other.Info()}, listed, "a room is not shown until it has opened")
+	join(c)
+	s.await(func(t *assert.CollectT) { assert.Equal(t, seats, first.Info().Clients) })
+	assert.Empty(t, opening)
 }

@@ -86,3 +86,25 @@ func TestASignalReachesAGroupsMembersOnAllServersInOrder(t *testing.T) {
 	assert.Equal(t, "alone", (<-hearers[2]).Name)
 	assert.Empty(t, hearers[0])
 }
+
+func TestAnOutageOfNATSNeverLeavesAPoolOnlySomeOfItsServers(t *testing.T) {
+	t.Parallel()
+	hub, err := fleet.Join(t.Context(), rpc3.New(rpc3.Config{}), nil, fleet.Config{})
+	require.NoError(t, err)
+	defer hub.Close()
+	s := &scene{t: t}
+	for range 2 {
+		s.add(peer.Config{}, func(cfg *fleet.Config) { cfg.URL = hub.URL() })
+		time.Sleep(300 * time.Millisecond) // so the servers' heartbeats, and their silences, are out of step
+	}
+	require.NoError(t, hub.Close())
+	caller := s.servers[0]
+	var kept []string // as by a pool
+	s.await(func(c *assert.CollectT) {
+		if addrs, err := caller.Resolve("game")(t.Context()); err == nil {
+			kept = addrs
+		}
+		assert.Empty(c, caller.Servers())
+	})
+	assert.Len(t, kept, 2)
+}

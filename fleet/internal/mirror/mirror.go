@@ -18,22 +18,28 @@ const (
 	Timeout = 3500 * time.Millisecond
 	// Memory is the silence after which they are forgotten.
 	Memory = time.Minute
+	// ownTimeout is the silence of a member's own heartbeat after which its mirror counts as cut off.
+	// The others' last heartbeats are up to a second older, and none of them must be hidden by then.
+	ownTimeout = Timeout - 1500*time.Millisecond
 )
 
 // A Mirror is safe for concurrent use. The zero Mirror is empty.
 type Mirror struct {
 	mu      sync.RWMutex
 	servers map[string]*server
+	// reloaded is when the contents were last replaced, apart from the first time.
+	reloaded time.Time
 }
 
-// serverOf needs the lock held.
+// serverOf returns a server from which a record has just come. It needs the lock held.
 func (m *Mirror) serverOf(id string) *server {
 	if m.servers == nil {
 		m.servers = map[string]*server{}
 	}
 	if m.servers[id] == nil {
-		m.servers[id] = &server{id: id, heard: time.Now(), rooms: map[string]*record.Room{}, claims: map[uint64][]string{}}
+		m.servers[id] = &server{id: id, rooms: map[string]*record.Room{}, claims: map[uint64][]string{}}
 	}
+	m.servers[id].active = time.Now()
 	return m.servers[id]
 }
 
@@ -42,7 +48,7 @@ func (m *Mirror) PutServer(id string, r record.Server, heard time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.serverOf(id)
-	s.Server, s.heard, s.beating = r, heard, true
+	s.Server, s.heard = r, heard
 	s.suspect, s.placed = false, 0
 }
 
@@ -73,14 +79,26 @@ func (m *Mirror) RemoveRoom(serverID, id string) {
 func (m *Mirror) Replace(loaded *Mirror) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.servers != nil {
+		m.reloaded = time.Now()
+	}
 	m.servers = loaded.servers
 }
 
-// Sweep forgets the servers that have been silent for [Memory].
+// Complete reports whether the servers that the mirror hides are gone. They may not be while the
+// member self is cut off from the bucket, or just afterwards, when the others are still coming back.
+func (m *Mirror) Complete(self string) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	own := m.servers[self]
+	return own != nil && time.Since(own.heard) < ownTimeout && time.Since(m.reloaded) > Timeout
+}
+
+// Sweep forgets the servers that have written nothing for [Memory]. One that comes back writes its rooms before its heartbeat.
 func (m *Mirror) Sweep() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.servers, func(_ string, s *server) bool { return time.Since(s.heard) > Memory })
+	maps.DeleteFunc(m.servers, func(_ string, s *server) bool { return time.Since(s.active) > Memory })
 }
 
 // Suspect keeps a server that has not answered out of all plans, until its next heartbeat.
@@ -126,12 +144,12 @@ func (m *Mirror) Servers() (summaries []Summary) {
 	return summaries
 }
 
-// List returns up to limit rooms that match, on living servers other than self.
-func (m *Mirror) List(self, id, kind string, labels map[string]string, limit int) (rooms []roomhook.Info) {
+// List returns up to limit rooms that match, on living servers other than self that take its version.
+func (m *Mirror) List(self, version, id, kind string, labels map[string]string, limit int) (rooms []roomhook.Info) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for _, s := range m.living() {
-		if s.id != self && len(rooms) < limit {
+		if s.id != self && s.TakesVersion(version) && len(rooms) < limit {
 			rooms = append(rooms, s.list(id, kind, labels)...)
 		}
 	}

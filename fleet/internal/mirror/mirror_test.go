@@ -44,7 +44,7 @@ func TestAPlanRanksServers(t *testing.T) {
 func TestASilentServerIsHiddenAndThenForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m Mirror
-		listed := func() int { return len(m.List("", "", "", nil, 10)) }
+		listed := func() int { return len(m.List("", "", "", "", nil, 10)) }
 		m.PutRoom("a", "1", record.Room{Kind: "match"})
 		assert.Zero(t, listed(), "its server has not been heard from")
 		m.PutServer("a", open, time.Now())
@@ -58,6 +58,40 @@ func TestASilentServerIsHiddenAndThenForgotten(t *testing.T) {
 		time.Sleep(Memory + time.Second)
 		m.Sweep()
 		assert.Empty(t, m.servers)
+	})
+}
+
+// After a long outage, a server writes all its rooms again, and only then its heartbeat.
+func TestAServerThatIsWritingItsRoomsIsNotForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m Mirror
+		m.PutServer("a", open, time.Now())
+		time.Sleep(2 * Memory)
+		m.PutRoom("a", "1", record.Room{Kind: "match"})
+		m.Sweep()
+		m.PutRoom("a", "2", record.Room{Kind: "match"})
+		m.PutServer("a", open, time.Now())
+		assert.Equal(t, 2, m.Servers()[0].Rooms)
+	})
+}
+
+func TestAMirrorIsNotCompleteInAnOutageOrJustAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m Mirror
+		load := func() {
+			var fresh Mirror
+			fresh.PutServer("self", open, time.Now())
+			m.Replace(&fresh)
+		}
+		load()
+		assert.True(t, m.Complete("self"))
+		time.Sleep(Timeout - time.Second)
+		assert.False(t, m.Complete("self"))
+		load()
+		assert.False(t, m.Complete("self"))
+		time.Sleep(Timeout + time.Millisecond)
+		m.PutServer("self", open, time.Now())
+		assert.True(t, m.Complete("self"))
 	})
 }
 

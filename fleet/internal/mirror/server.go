@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,9 +15,8 @@ import (
 type server struct {
 	record.Server
 	id string
-	// heard is when its last heartbeat came, or else when a room of its was first seen.
-	heard   time.Time
-	beating bool // a heartbeat has come
+	// heard is when its last heartbeat came, and zero if none has. active counts its rooms' records too.
+	heard, active time.Time
 	// These last until its next heartbeat.
 	suspect bool // it has not answered a request
 	placed  int  // rooms that this member has had it create, which may be private
@@ -27,7 +27,7 @@ type server struct {
 	claims       map[uint64][]string // the rooms that hold a seat for each
 }
 
-func (s *server) alive(now time.Time) bool { return s.beating && now.Sub(s.heard) < Timeout }
+func (s *server) alive(now time.Time) bool { return now.Sub(s.heard) < Timeout }
 
 func (s *server) put(id string, room *record.Room) {
 	s.remove(id)
@@ -80,12 +80,16 @@ func (s *server) holdsSeat(claims []uint64, kind string, labels map[string]strin
 	return false
 }
 
-// list returns the rooms that match, oldest first. An empty id is any.
+// list returns the rooms that have opened and match, oldest first. An empty id is any.
 func (s *server) list(id, kind string, labels map[string]string) (rooms []roomhook.Info) {
+	candidates := maps.Keys(s.rooms)
+	if id != "" {
+		candidates = slices.Values([]string{id})
+	}
 	var ids []string
-	for other, room := range s.rooms {
-		if (id == "" || id == other) && matches(room, kind, labels) {
-			ids = append(ids, other)
+	for id := range candidates {
+		if room := s.rooms[id]; room != nil && !room.Opening && matches(room, kind, labels) {
+			ids = append(ids, id)
 		}
 	}
 	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(s.rooms[a].Order, s.rooms[b].Order) })

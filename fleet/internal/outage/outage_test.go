@@ -1,15 +1,22 @@
 package outage
 
 import (
+	"errors"
+	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/fleet"
+	"github.com/farcall/farcall/fleet/internal/testbed"
 	"github.com/farcall/farcall/room"
+	"github.com/farcall/farcall/rpc3"
 )
 
 func TestAGameServerIsKilled(t *testing.T) {
@@ -87,4 +94,38 @@ func TestAllServersAreCutOffFromNATS(t *testing.T) {
 			g.relay.cut.Store(false)
 		}
 	})
+}
+
+func TestAMemberThatStartsBeforeNATSStillHasThreeNodesHoldTheList(t *testing.T) {
+	t.Parallel()
+	cluster, err := testbed.StartCluster(t.TempDir())
+	require.NoError(t, err)
+	defer cluster.Close()
+	var up atomic.Bool
+	member, err := fleet.Join(t.Context(), rpc3.New(rpc3.Config{}), nil, fleet.Config{
+		URL: cluster.URL(),
+		Options: []nats.Option{
+			nats.RetryOnFailedConnect(true),
+			nats.SetCustomDialer(lateDialer{&up}),
+			nats.CustomReconnectDelay(func(int) time.Duration {
+				up.Store(true)
+				return 100 * time.Millisecond
+			}),
+		},
+	})
+	require.NoError(t, err)
+	defer member.Close()
+	_, followers, err := cluster.Leader(t.Context(), "farcall-default")
+	require.NoError(t, err)
+	assert.Equal(t, 2, followers)
+}
+
+// A lateDialer fails until NATS counts as up.
+type lateDialer struct{ up *atomic.Bool }
+
+func (d lateDialer) Dial(network, addr string) (net.Conn, error) {
+	if !d.up.Load() {
+		return nil, errors.New("NATS has not started")
+	}
+	return net.Dial(network, addr)
 }

@@ -46,15 +46,18 @@ type Server struct {
 
 // Takes reports whether the server would let in a client of a server that has the version.
 func (s *Server) Takes(carrier peer.Carrier, version string) bool {
-	return slices.Contains(s.Carriers, carrier) && (s.Version == "" || s.Version == version)
+	return slices.Contains(s.Carriers, carrier) && s.TakesVersion(version)
 }
+
+// TakesVersion is like [Server.Takes], whatever the carrier.
+func (s *Server) TakesVersion(version string) bool { return s.Version == "" || s.Version == version }
 
 // A Room is a public room. Its ID is in its key.
 type Room struct {
 	Kind                string
 	Labels              map[string]string
 	Clients, MaxClients int
-	Locked              bool
+	Locked, Opening     bool
 	Order               uint64
 	Claims              []uint64
 }

@@ -28,10 +28,12 @@ type publisher struct {
 
 	mu    sync.Mutex
 	dirty map[string]struct{}
+	// stored has the rooms of which the bucket may have a record.
+	stored map[string]bool
 }
 
 func newPublisher(host roomhook.Host) *publisher {
-	return &publisher{host: host, news: make(chan struct{}, 1), dirty: map[string]struct{}{}}
+	return &publisher{host: host, news: make(chan struct{}, 1), dirty: map[string]struct{}{}, stored: map[string]bool{}}
 }
 
 func (p *publisher) mark(id string) {
@@ -54,7 +56,38 @@ func (p *publisher) markAll() {
 // checkStored takes a room of this host that the bucket has, and has it removed if it should not.
 func (p *publisher) checkStored(id string) {
 	if _, listed := p.host.Listing(id); !listed {
+		p.setStored(id, true)
 		p.mark(id)
+	}
+}
+
+func (p *publisher) setStored(id string, stored bool) (was bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	was = p.stored[id]
+	if stored {
+		p.stored[id] = true
+	} else {
+		delete(p.stored, id)
+	}
+	return was
+}
+
+// prune unmarks the rooms that have come and gone without being written. They would pile up through an outage.
+func (p *publisher) prune() {
+	var unwritten []string
+	p.mu.Lock()
+	for id := range p.dirty {
+		if !p.stored[id] {
+			unwritten = append(unwritten, id)
+			delete(p.dirty, id)
+		}
+	}
+	p.mu.Unlock()
+	for _, id := range unwritten {
+		if _, listed := p.host.Listing(id); listed {
+			p.mark(id)
+		}
 	}
 }
 
@@ -111,13 +144,27 @@ func (p *publisher) write(ctx context.Context, bucket jetstream.KeyValue, id str
 	defer cancel()
 	l, listed := p.host.Listing(id)
 	if !listed {
-		return bucket.Delete(ctx, roomPrefix+id)
+		return p.remove(ctx, bucket, id)
 	}
+	p.setStored(id, true)
 	value, err := record.Encode(record.Room{
-		Kind: l.Kind, Labels: l.Labels, Clients: l.Clients, MaxClients: l.MaxClients, Locked: l.Locked, Order: l.Order, Claims: l.Claims,
+		Kind: l.Kind, Labels: l.Labels, Clients: l.Clients, MaxClients: l.MaxClients,
+		Locked: l.Locked, Opening: l.Opening, Order: l.Order, Claims: l.Claims,
 	})
 	if err == nil {
 		_, err = bucket.Put(ctx, roomPrefix+id, value)
+	}
+	return err
+}
+
+func (p *publisher) remove(ctx context.Context, bucket jetstream.KeyValue, id string) error {
+	wasStored := p.setStored(id, false)
+	if !wasStored {
+		return nil
+	}
+	err := bucket.Delete(ctx, roomPrefix+id)
+	if err != nil {
+		p.setStored(id, true)
 	}
 	return err
 }

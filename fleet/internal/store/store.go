@@ -39,7 +39,7 @@ const (
 type Config struct {
 	JetStream jetstream.JetStream
 	Bucket    string
-	Replicas  int
+	Replicas  int // 0 is 3 on a cluster, and otherwise 1
 	ID        string
 	Host      roomhook.Host
 	// Describe returns the member's heartbeat.
@@ -86,6 +86,7 @@ func (s *Store) Run(ctx context.Context, report func(error)) {
 		if ctx.Err() == nil {
 			report(err)
 		}
+		s.rooms.prune()
 		select {
 		case <-ctx.Done():
 		case <-time.After(retryInterval):
@@ -129,7 +130,7 @@ func (s *Store) open(ctx context.Context) error {
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		bucket, err = s.cfg.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{
 			Bucket: s.cfg.Bucket, Description: "The servers and rooms of a Farcall fleet",
-			TTL: keyLifetime, Storage: jetstream.MemoryStorage, Replicas: s.cfg.Replicas,
+			TTL: keyLifetime, Storage: jetstream.MemoryStorage, Replicas: s.replicas(),
 		})
 	}
 	if err != nil {
@@ -144,6 +145,17 @@ func (s *Store) open(ctx context.Context) error {
 	}
 	s.rooms.markAll()
 	return nil
+}
+
+// replicas is worked out once NATS has answered, as a connection that is still being made knows of no cluster.
+func (s *Store) replicas() int {
+	switch {
+	case s.cfg.Replicas > 0:
+		return s.cfg.Replicas
+	case s.cfg.JetStream.Conn().ConnectedClusterName() != "":
+		return 3
+	}
+	return 1
 }
 
 func (s *Store) keepBeating(ctx context.Context) error {
