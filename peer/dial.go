@@ -38,6 +38,7 @@ func Credentials(secret string) DialOption {
 // CredentialsFunc is like [Credentials], for a token that expires: fetch runs
 // before each dial, with the dial's context. Its error fails that dial.
 // [Peer.Redial] and [Peer.StayConnected] then try again, unless it wraps [ErrBadCredentials].
+// A nil fetch is ignored.
 func CredentialsFunc(fetch func(context.Context) (string, error)) DialOption {
 	return func(o *dialOptions) { o.fetchCredentials = &fetch }
 }
@@ -66,6 +67,9 @@ func (p *Peer) Dial(ctx context.Context, addr string, opts ...DialOption) (*Conn
 func (p *Peer) dial(ctx context.Context, addr string, opts []DialOption) (*Conn, error) {
 	d := dialler{peer: p}
 	for _, opt := range opts {
+		if opt == nil {
+			return nil, errors.New("an option is nil")
+		}
 		opt(&d.dialOptions)
 	}
 	var err error

@@ -94,8 +94,12 @@ func (c *Client) Knows(name string) bool {
 
 // SetValue attaches a value of the program's to c, such as a player's account.
 // It stays on this machine. A client world knows another player only while that
-// owns one of its nodes, and forgets the value with the player.
-func (c *Client) SetValue(v any) { c.value = v }
+// owns one of its nodes, and forgets the value with the player. It does nothing for nil.
+func (c *Client) SetValue(v any) {
+	if c != nil {
+		c.value = v
+	}
+}
 
 // Value returns what [Client.SetValue] attached. It is nil for nil.
 func (c *Client) Value() any {

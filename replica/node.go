@@ -51,8 +51,8 @@ const (
 	LeftView
 	// LostServer: the client's connection has ended.
 	LostServer
-	// Removed: the node was despawned or left the view. A server of wire version 1 does not
-	// say which, nor does any of a node that went before the client had joined or while it was away.
+	// Removed: the node was despawned or left the view, and the client cannot tell which. That is so
+	// with a server of wire version 1, and for a node that went before the client had joined or while it was away.
 	Removed
 )
 
@@ -140,8 +140,14 @@ func (n *Node) Children() []*Node {
 // is what [NodeOf] returns from then on.
 func (n *Node) Despawned() bool { return n == nil || n.model.Gone() }
 
-// Ending returns why n has left the world. NodeDestroyed can ask.
-func (n *Node) Ending() Ending { return Ending(n.model.Ending) }
+// Ending returns why n has left the world. NodeDestroyed can ask. It is [Removed]
+// for nil, which is what [NodeOf] returns once a node has left.
+func (n *Node) Ending() Ending {
+	if n == nil {
+		return Removed
+	}
+	return Ending(n.model.Ending)
+}
 
 // SetOwner gives n to c, or to nobody if c is nil. The nodes below n follow,
 // unless their own owner was set.

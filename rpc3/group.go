@@ -8,13 +8,15 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/peer"
 )
 
 // A Group is a named set of connections, such as a team or a chat channel. It
 // forgets a connection when that closes, before OnDisconnect. It is a handle: all
 // Groups of one name and RPC are the same, and an empty one takes no memory. It
-// is safe for concurrent use. Get one from [RPC.Group].
+// is safe for concurrent use. Get one from [RPC.Group]: the zero Group has no
+// members, takes none, and cannot be called.
 type Group struct {
 	rpc  *RPC
 	name string
@@ -26,6 +28,9 @@ func (r *RPC) Group(name string) Group { return Group{r, name} }
 // Add makes a connection a member, if it is not one. It fails if the connection
 // has closed, or is not the RPC's.
 func (g Group) Add(conn *peer.Conn) error {
+	if g.rpc == nil {
+		return errors.New("rpc3: the Group is a zero one; get one from RPC.Group")
+	}
 	if conn == nil {
 		return fmt.Errorf("rpc3: group %q: %w", g.name, errNilConn)
 	}
@@ -40,13 +45,21 @@ func (g Group) Add(conn *peer.Conn) error {
 
 // Remove takes a connection out, if it is a member.
 func (g Group) Remove(conn *peer.Conn) {
+	if g.rpc == nil {
+		return
+	}
 	if s := g.rpc.sessions.of(conn); s != nil {
 		g.rpc.groups.remove(g.name, s)
 	}
 }
 
 // Conns returns the members, oldest connection first.
-func (g Group) Conns() []*peer.Conn { return openConns(g.rpc.groups.members(g.name)) }
+func (g Group) Conns() []*peer.Conn {
+	if g.rpc == nil {
+		return nil
+	}
+	return openConns(g.rpc.groups.members(g.name))
+}
 
 // Target is those who are members when a call is made. With none, a call succeeds.
 func (g Group) Target() Target {

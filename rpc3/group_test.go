@@ -28,6 +28,11 @@ func TestGroupsKeepNothingOfAClosedConnection(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, r.Group("red").Add(conn))
 		require.NoError(t, r.Group("").Add(conn))
+		var zero Group
+		require.ErrorContains(t, zero.Add(conn), "get one from RPC.Group")
+		zero.Remove(conn)
+		assert.Empty(t, zero.Conns())
+		assert.Len(t, r.Group("").Conns(), 1, "the zero Group is not the one with no name")
 		require.NoError(t, conn.Close())
 		time.Sleep(time.Second)
 		assert.Empty(t, r.groups.members("red"))

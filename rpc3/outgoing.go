@@ -38,7 +38,7 @@ func (t *Target) prepare(o *outgoing, flags message.Flags, name string, args []a
 	case err != nil:
 		return o.unsent("%w", err)
 	case t.rpc == nil:
-		return o.unsent("the Target is a zero one; get one from an RPC's All, To, Except or Local")
+		return o.unsent("the Target is a zero one; get one from an RPC's All, To, Except or Local, or from a Group or a Pool")
 	case t.channel < 0 || t.channel >= peer.Channels:
 		return o.unsent("channel %d is not from 0 to %d", t.channel, peer.Channels-1)
 	case t.reliability > peer.UnreliableSequenced:
