@@ -44,7 +44,7 @@ func Example() {
 	// 0 call Subtract: function not registered
 }
 
-// The other examples call their own process. A remote Target works the same way.
+// Most of the other examples call their own process. A remote Target works the same way.
 
 func ExampleRPC_RegisterMethod() {
 	objects, player := netid.NewManager(), &Player{HP: 90}
@@ -129,4 +129,27 @@ func ExampleRPC_InterceptIncoming() {
 
 	check(rpc.Local().Call("Jump"))
 	// Output: Jump f00d <nil>
+}
+
+func ExampleNewPool() {
+	var addrs []string
+	for range 2 {
+		rpc := rpc3.New(rpc3.Config{})
+		rpc.MustRegister("Add", func(a, b int) int { return a + b })
+		replica, err := peer.Listen("127.0.0.1:0", rpc, peer.Config{})
+		check(err)
+		defer replica.Close()
+		addrs = append(addrs, replica.DialAddr())
+	}
+
+	calls := rpc3.New(rpc3.Config{})
+	client, err := peer.Client(calls, peer.Config{})
+	check(err)
+	defer client.Close()
+	pool, err := rpc3.NewPool(calls, client, rpc3.PoolConfig{Resolve: rpc3.ResolveList(addrs...)})
+	check(err)
+	defer pool.Close()
+
+	fmt.Println(rpc3.Invoke[int](context.Background(), pool.Target().Idempotent(), "Add", 1, 2))
+	// Output: 3 <nil>
 }
