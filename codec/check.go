@@ -9,7 +9,7 @@ import (
 	"github.com/farcall/farcall/internal/layout"
 )
 
-// Check is [Check] in the dialect.
+// Check is like the function [Check], for values that travel in the dialect d.
 func (d *Dialect) Check(t reflect.Type) error {
 	return d.check(t, func(*plan) bool { return true })
 }

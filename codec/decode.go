@@ -24,7 +24,7 @@ type Decoder struct {
 	// at least 64 KiB, once a message has used its first 64 KiB. If it returns
 	// false, decoding fails with [errors.Busy].
 	Reserve func(bytes int) bool
-	// Dialect is nil for the default.
+	// Dialect changes how Go types are read. The default, nil, changes nothing.
 	Dialect *Dialect
 
 	sameType bool // the sender has the type that is decoded into

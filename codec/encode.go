@@ -18,7 +18,7 @@ type Encoder struct {
 	// Ref picks the ID that is written for an object, 0 meaning nil. The
 	// default is the object's NetworkID.
 	Ref func(netid.Networked) netid.ID
-	// Dialect is nil for the default.
+	// Dialect changes how Go types are written. The default, nil, changes nothing.
 	Dialect *Dialect
 
 	settings values.Settings

@@ -17,8 +17,9 @@ func WithDetail(err error, detail any) error {
 	return &detailed{err, details.Detail{Type: details.NameOf(reflect.TypeOf(detail)), Value: detail}}
 }
 
-// Detail returns the outermost detail of type T that err carries. One that has
-// travelled counts if its type has T's name, in whatever package, and it fits T.
+// Detail returns the outermost value of type T that [WithDetail] attached to err,
+// here or at the other end of a call. A value from the other end counts as a T if
+// its type has T's name, in whatever package, and it can be decoded into a T.
 func Detail[T any](err error) (detail T, ok bool) {
 	name := details.NameOf(reflect.TypeFor[T]())
 	for _, d := range appendDetails(nil, err) {

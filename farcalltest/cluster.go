@@ -10,6 +10,8 @@
 //		})
 //	}
 //
+// [NewGame] adds a replicated world to each machine, and [NewRooms] a host of rooms to the server.
+//
 // Inside a [testing/synctest] bubble everything runs in virtual time, and a
 // leaked goroutine fails the test. Outside one it runs in real time.
 package farcalltest

@@ -1,5 +1,8 @@
 // Package health answers whether a server is fit to take calls: over Farcall, for
 // "farcall health", and over HTTP, for a Kubernetes probe or a load balancer.
+//
+//	probe, err := health.Register(rpc, server, db.PingContext)
+//	http.Handle("/healthz", probe)
 package health
 
 import (

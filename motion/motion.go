@@ -34,8 +34,9 @@ func (c Config) withDefaults() (Config, error) {
 	return Config{Rate: cmp.Or(c.Rate, 60), MaxRewind: cmp.Or(c.MaxRewind, 500*time.Millisecond)}, nil
 }
 
-// A Motion adds prediction, interpolation and lag compensation to one world. Like
-// that, it is for the goroutine that calls Poll.
+// A Motion adds prediction, interpolation and lag compensation to one world. [New]
+// makes one. Like its world, it belongs to the goroutine that calls Poll; only
+// [Motion.Stats] may be called from another.
 type Motion struct {
 	core
 	side   side

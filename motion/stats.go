@@ -10,19 +10,19 @@ import (
 
 // Stats are a Motion's figures as of its last Step. Counts run from its start.
 type Stats struct {
-	// Inputs counts those that a client has made, or that a server has run for its clients.
+	// Inputs counts the inputs that a client has made, or that a server has run for its clients.
 	Inputs uint64
-	// LateInputs counts those that came after the server's step that wanted them, and
-	// ran later. LostInputs counts those that it gave up.
+	// LateInputs counts the inputs that reached a server after the step that wanted
+	// them, and ran later. LostInputs counts those that it gave up, and never ran.
 	LateInputs, LostInputs uint64
-	// WaitingInputs is the most that wait for any one node: on a server to run, and
-	// on a client to be confirmed.
+	// WaitingInputs is the most inputs that wait for any one node: on a server to run,
+	// and on a client to be confirmed.
 	WaitingInputs int
 
 	// Corrections counts the times that a client took the server's state and replayed its inputs.
 	Corrections uint64
-	// CorrectionDistance is the sum of how far each moved a linear smooth field, in
-	// the game's units, and MaxCorrectionDistance the farthest that one did.
+	// CorrectionDistance is the sum of how far each correction moved a linear smooth field,
+	// in the game's units, and MaxCorrectionDistance the farthest that one did.
 	CorrectionDistance, MaxCorrectionDistance float64
 
 	// Delay is how far behind the server a client shows others. It is an estimate.
@@ -54,7 +54,7 @@ func (b *board) read() Stats {
 	return b.stats
 }
 
-// A Correction is a field that the server had otherwise than its owner predicted.
+// A Correction is a field whose value on the server differed from what its owner predicted.
 type Correction struct {
 	Object netid.Networked // the head or an item
 	Field  string

@@ -14,8 +14,8 @@ type Carrier string
 // The carriers. The last two need package web.
 const (
 	UDP       Carrier = "udp"
-	WebRTC    Carrier = carrier.WebRTC
-	WebSocket Carrier = carrier.WebSocket
+	WebRTC    Carrier = carrier.WebRTC    // "webrtc"
+	WebSocket Carrier = carrier.WebSocket // "websocket"
 )
 
 // Carrier returns what the connection travels over. It is for tools and

@@ -12,7 +12,8 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-// Config holds a host's settings. The zero Config works. In its limits, a client is one dialled connection.
+// Config holds a host's settings. The zero Config works, and a negative number is
+// an error. In its limits, a client is one dialled connection.
 type Config struct {
 	// MaxRooms limits the open rooms. The default is 10,000.
 	MaxRooms int
@@ -37,9 +38,9 @@ type Config struct {
 
 // A Kind says how to make and run rooms of one sort. Only Open is required.
 type Kind struct {
-	// Open sets a new room up, on its goroutine, before any client is in it. tick
-	// then runs there Rate times a second, each time after the room's RPC has been
-	// polled. It may be nil. An error from either closes the room, and its text goes to the clients.
+	// Open sets a new room up, on its goroutine, before any client is in it. tick, unless
+	// it is nil, then runs there Rate times a second, each time after the room's RPC has
+	// been polled. An error from either closes the room, and its text goes to the clients.
 	Open func(r *Room) (tick func() error, err error)
 	// MaxClients limits a room's seats, reserved and held ones included. The default is no limit.
 	MaxClients int

@@ -15,7 +15,8 @@
 // own object. A call that the other end refuses or fails comes back as an
 // *errors.Remote.
 //
-// A [Pool] calls a service that has replicas, and tries again where that is safe:
+// An iterator, as an argument or a result, travels as a stream: see [Stream]. A
+// [Pool] calls a service that has replicas, and tries again where that is safe:
 // see [ErrNotRun]. A [Group] is a named set of connections.
 //
 // # Where handlers run

@@ -13,8 +13,10 @@ import (
 )
 
 // Header attaches a value, such as a token or a request ID, to each call. A handler
-// reads it with [Caller.Header]. The last value of a key counts, and a call's
-// headers may take 4 KiB in all. Keys that begin with "farcall-" are the library's.
+// reads it with [Caller.Header], except on a local call, whose Caller is nil.
+//
+// Keys are case-sensitive, and those that begin with "farcall-" are the library's. The
+// last value of a key counts. A call whose headers take over 4 KiB in all fails.
 func (t Target) Header(key, value string) Target {
 	extras := t.changeExtras()
 	extras.headers = slices.Clip(extras.headers).With(key, value)

@@ -107,7 +107,8 @@ func (t Target) Idempotent() Target {
 
 // Hedge has a [Pool] send a request to a further replica each time that it has
 // waited so long for an answer. The first answer wins, and the others are
-// cancelled. The target must be [Target.Idempotent]. 0 turns hedging off.
+// cancelled. 0 turns hedging off. A call fails if after is negative, or if the
+// target is not also [Target.Idempotent]. Only a pool's target sends further requests.
 func (t Target) Hedge(after time.Duration) Target {
 	t.changeExtras().hedge = after
 	return t

@@ -72,8 +72,9 @@ func StreamAsync[T any](ctx context.Context, t Target, name string, each func(T)
 
 // FromChan makes a stream of what ch delivers. It is complete when ch is closed, and fails when ctx ends.
 //
-// With the context of a polled handler that has a stream, it waits without holding up
-// [RPC.Poll], so that the game loop can feed ch. It must then be read by that handler, or be its result.
+// A polled handler that takes or returns a stream should pass its own context. The wait
+// for ch then does not hold up [RPC.Poll], so that the game loop can feed ch. In that
+// case, only the handler may range over the iterator, unless it returns it as its result.
 func FromChan[T any](ctx context.Context, ch <-chan T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		w := waiterOf(ctx)
