@@ -25,6 +25,7 @@ type Config struct {
 	URL string
 	// Options give NATS credentials and TLS, as nats.UserCredentials and nats.RootCAs do.
 	// Whatever they say, a member never stops reconnecting, and buffers nothing meanwhile.
+	// With nats.RetryOnFailedConnect, [Join] waits for a NATS that is not there yet.
 	Options []nats.Option
 	// Name tells the fleet from others on the same cluster. It has up to 64 letters, digits,
 	// "-" and "_". The default is "default".
