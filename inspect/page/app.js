@@ -2,7 +2,7 @@
 
 import { callsView } from "./calls.js";
 import { connectionsView } from "./connections.js";
-import { $, fill, h } from "./dom.js";
+import { all, fill, focused, h, part } from "./dom.js";
 import { clockTime } from "./format.js";
 import { nodesView } from "./nodes.js";
 import { replicationView } from "./replication.js";
@@ -74,10 +74,10 @@ function condition() {
 
 export function drawStatus() {
   const [status, colour, warning] = condition();
-  fill($("status"), status);
-  fill($("alert"), warning);
-  $("status").className = colour;
-  $("main").className = colour === "red" ? "stale" : "";
+  fill(part("status"), status);
+  fill(part("alert"), warning);
+  part("status").className = colour;
+  part("main").className = colour === "red" ? "stale" : "";
 }
 
 function viewOf({ View, Room }) {
@@ -94,22 +94,22 @@ function noticeOf() {
 }
 
 function draw() {
-  const focused = document.activeElement?.dataset.key;
+  const focusedKey = focused().dataset.key;
   const answer = page.shown?.answer;
   document.title = `${tabs[currentView()].title} · Farcall inspector`;
   document.documentElement.dataset.theme = chosen("theme");
-  fill($("tabs"), Object.entries(tabs).map(([view, { title }]) => tabLink(view, { "aria-current": view === currentView() && "page" }, title)));
-  fill($("pause"), page.paused ? "Resume" : "Pause");
-  fill($("notice"), noticeOf());
-  fill($("room"), insideRoom() && roomBanner(answer?.Room));
-  fill($("main"), answer && viewOf(answer));
+  fill(part("tabs"), Object.entries(tabs).map(([view, { title }]) => tabLink(view, { "aria-current": view === currentView() && "page" }, title)));
+  fill(part("pause"), page.paused ? "Resume" : "Pause");
+  fill(part("notice"), noticeOf());
+  fill(part("room"), insideRoom() && roomBanner(answer?.Room));
+  fill(part("main"), answer && viewOf(answer));
   drawStatus();
 
   // Elements are reused for other rows. The focus follows its row, and goes if that has.
-  if (!focused) return;
-  const successor = [...document.querySelectorAll("[data-key]")].find(element => element.dataset.key === focused);
+  if (!focusedKey) return;
+  const successor = all("[data-key]").find(element => element.dataset.key === focusedKey);
   if (successor) successor.focus({ preventScroll: true });
-  else document.activeElement.blur();
+  else focused().blur();
 }
 
 // ask returns the server's answer, or else an error, with the key of the query that is to blame if there is one.

@@ -12,7 +12,7 @@ const canvas = (attributes, ...children) =>
 // dated pairs each point of a history with its age in seconds, and leaves out those that are too old.
 function dated(history) {
   const ages = shownAnswer().Ages ?? [];
-  return (history ?? []).map((point, i, all) => ({ point, age: ages.at(i - all.length) ?? Infinity }))
+  return (history ?? []).map((point, i) => ({ point, age: ages.at(i - history.length) ?? Infinity }))
     .filter(({ age }) => age <= span + 0.5);
 }
 
@@ -20,20 +20,20 @@ function dated(history) {
 function ceiling(values, floor) {
   const most = Math.max(floor, ...values.map(v => v * 1.05));
   const power = 10 ** Math.floor(Math.log10(most));
-  return power * [1, 2, 3, 4, 6, 8, 10].find(step => power * step >= most * 0.999);
+  return power * ([1, 2, 3, 4, 6, 8].find(step => power * step >= most * 0.999) ?? 10);
 }
 
 // stretches splits a series wherever it is unknown.
 function stretches(points, read) {
-  const all = [];
+  const found = [];
   let last;
   for (const { point, age } of points) {
     const now = read(point) == null ? undefined : { x: Math.max(0, span - age), value: read(point) };
-    if (now && (!last || now.x - last.x > longestStep)) all.push([]);
-    if (now) all.at(-1).push(now);
+    if (now && (!last || now.x - last.x > longestStep)) found.push([]);
+    if (now) found.at(-1).push(now);
     last = now;
   }
-  return all;
+  return found;
 }
 
 function curve(points, read, top, colour) {

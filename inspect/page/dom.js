@@ -1,5 +1,4 @@
-// Elements. Text enters the page only as text nodes
-// and attribute values, and the page's policy forbids anything else.
+// Elements. Text enters the page only as text nodes and attribute values, and the page's policy forbids anything else.
 
 const svgTags = new Set(["svg", "g", "path", "rect", "title"]);
 
@@ -42,7 +41,12 @@ function patchElement(old, fresh) {
 // fill is patch for children as h takes them.
 export const fill = (parent, ...children) => patch(parent, [...h("div", {}, children).childNodes]);
 
-export const $ = id => document.getElementById(id);
+// part returns one of the elements of index.html, which are always there.
+export const part = id => /** @type {HTMLElement} */ (document.getElementById(id));
+export const all = selector => /** @type {HTMLElement[]} */ ([...document.querySelectorAll(selector)]);
+export const first = selector => all(selector).at(0);
+export const focused = () => /** @type {HTMLElement} */ (document.activeElement ?? document.body);
+
 export const tag = (text, colour = "soft") => h("span", { class: `tag ${colour}` }, text);
 export const soft = text => h("span", { class: "soft" }, text);
 export const mono = text => h("span", { class: "mono", title: text }, text);

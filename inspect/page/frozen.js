@@ -4,23 +4,28 @@ import { chosen, isAnswered, sortOrder } from "./state.js";
 
 // compare puts what is unknown first, as the server does.
 function compare(a, b) {
-  if (a == null || b == null) return (b == null) - (a == null);
+  if (a == null || b == null) return Number(b == null) - Number(a == null);
   return a < b ? -1 : Number(a > b);
 }
 
 // forest nests rows that are listed each below its parent.
 function forest(rows, depth) {
-  const path = [{ below: [], depth: -1 }];
+  const roots = [];
+  const ancestors = [];
   for (const row of rows) {
-    while (path.at(-1).depth >= depth(row)) path.pop();
-    const branch = { row, below: [], depth: depth(row) };
-    path.at(-1).below.push(branch);
-    path.push(branch);
+    while (ancestors.length && depth(ancestors.at(-1).row) >= depth(row)) ancestors.pop();
+    const branch = { row, below: [] };
+    (ancestors.at(-1)?.below ?? roots).push(branch);
+    ancestors.push(branch);
   }
-  return path[0].below;
+  return roots;
 }
 
-// rearranged returns the rows as the user now wants them. It takes a table's description, as listing does.
+/**
+ * rearranged returns the rows as the user wants them.
+ * @param {any[]} rows
+ * @param {import("./tables.js").Table} table
+ */
 export function rearranged(rows, { columns, text, depth = () => 0, isCollapsed = () => false }) {
   const words = isAnswered("filter") ? [] : chosen("filter").toLowerCase().split(/\s+/);
   const matches = row => words.every(word => text(row).join("\n").toLowerCase().includes(word));

@@ -12,20 +12,28 @@ export const tabs = {
   rooms: { title: "Rooms", sort: "age" },
 };
 
+/**
+ * @typedef {object} Shown What is on the page.
+ * @property {string} subject The view, and the room that it is of.
+ * @property {any} answer The type of that name in answer.go.
+ * @property {URLSearchParams} query What the answer is to.
+ * @property {number} receivedAt
+ */
+
 export const page = {
   state: new URLSearchParams(),
   paused: false,
   run: "", // tells the program that last answered from any before it
-  shown: undefined, // the answer on the page, the query that it is to, and when it came
+  shown: /** @type {Shown | undefined} */ (undefined),
 };
 
 export const chosen = key => page.state.get(key) ?? "";
 export const currentView = () => Object.hasOwn(tabs, chosen("view")) ? chosen("view") : "connections";
 export const sortOrder = () => chosen("sort") || tabs[currentView()].sort;
-export const shownAnswer = () => page.shown.answer;
+export const shownAnswer = () => page.shown?.answer;
 
 // asked returns what a key was when the answer on the page was asked for.
-export const asked = key => page.shown.query.get(key) ?? "";
+export const asked = key => page.shown?.query.get(key) ?? "";
 export const isAnswered = key => asked(key) === chosen(key);
 
 // These keys hold IDs, which mean something only in one run of the program. All but the room do only in one room.

@@ -1,14 +1,38 @@
 // Tables, and the panel with the details of a row.
-//
-// A table is described by its columns, a rowClass(row), and the text(row) that the filter searches while paused.
-// A column has a title and a cell(row), and may have a class. If it sorts, it has the server's name for
-// that order, and by(row), the key for sorting here.
 
 import { card, empty, h, soft } from "./dom.js";
 import { clockTime, count } from "./format.js";
 import { rearranged } from "./frozen.js";
 import { asked, chosen, isAnswered, link, page, shownAnswer, sortOrder } from "./state.js";
 
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(row: any) => unknown} cell Returns children, as h takes them.
+ * @property {string} [class]
+ * @property {string} [sort] The server's name for the column's order, if it sorts.
+ * @property {(row: any) => number | string | undefined} [by] The key of that order, for sorting while paused.
+ */
+
+/**
+ * @typedef {object} Table
+ * @property {Column[]} columns
+ * @property {(row: any) => string[]} text What the filter searches while paused.
+ * @property {(row: any) => string | false} [rowClass]
+ * @property {(row: any) => number} [depth] In a tree, whose rows each follow their parent.
+ * @property {(row: any) => boolean} [isCollapsed]
+ */
+
+/**
+ * @typedef {object} Captions
+ * @property {string} title
+ * @property {string | false} note Stands beside the title.
+ * @property {string} hint What the filter takes.
+ * @property {Element} none Stands in for a table with no rows.
+ * @property {(string | false)[]} [caveats] What the rows leave out.
+ */
+
+/** @param {Column} column */
 function heading({ title, sort, class: style = "" }) {
   const now = sortOrder();
   const direction = now === sort ? "ascending" : now === `-${sort}` && "descending";
@@ -43,7 +67,11 @@ function pager({ Offset, Total, PageSize, Rows }, key) {
 
 const caveat = text => text ? h("p", { class: "caveat" }, text) : null;
 
-// listing is a view's main table, with a filter and pages.
+/**
+ * listing is a view's main table, with a filter and pages.
+ * @param {any} data
+ * @param {Table & Captions} description
+ */
 export function listing(data, { title, note, hint, none, caveats = [], ...description }) {
   const partial = page.paused && (data.Total > data.Rows.length || asked("filter") !== "");
   return h("div", { class: "card", id: "listing" },
@@ -57,7 +85,11 @@ export function listing(data, { title, note, hint, none, caveats = [], ...descri
 
 export const countedSince = () => `since ${clockTime(shownAnswer().Since)}`;
 
-// recentlyClosed lists what has closed, newest first, and says from when and how much of it is kept.
+/**
+ * recentlyClosed lists what has closed, newest first, and says from when and how much of it is kept.
+ * @param {any} data
+ * @param {Table} description
+ */
 export function recentlyClosed(data, description) {
   const dropped = data.Dropped > 0 && `; ${count(data.Dropped)} older dropped`;
   const note = [`${count(data.Kept)} ${countedSince()}`, dropped];
