@@ -16,8 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/internal/observe"
+	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/replica"
-	"github.com/farcall/farcall/room"
 )
 
 const markup = `<img src=x onerror=alert(1)><b>bold</b>`
@@ -70,7 +71,7 @@ func TestInABrowser(t *testing.T) {
 	for name, scene := range map[string]func(*testing.T, *stage){
 		"markup stays text":                     markupStaysText,
 		"streams and rooms":                     streamsAndRooms,
-		"a silent client does not look healthy": silentClient,
+		"silent and closed do not look healthy": silentAndClosed,
 		"a frozen server does not read Live":    frozenServer,
 		"a restart or a reset is announced":     breaksAreAnnounced,
 		"pausing freezes the data":              pausingFreezes,
@@ -134,8 +135,9 @@ func markupStaysText(t *testing.T, s *stage) {
 
 func streamsAndRooms(t *testing.T, s *stage) {
 	s.hostRooms()
-	_, err := s.host.Create(t.Context(), "match", map[string]string{"map": markup})
+	match, err := s.host.Create(t.Context(), "match", map[string]string{"map": markup})
 	require.NoError(t, err)
+	s.addStuckRoom(strings.Repeat("long", 15))
 	s.openStream("Count" + markup)
 
 	p := s.show("view=streams")
@@ -148,28 +150,52 @@ func streamsAndRooms(t *testing.T, s *stage) {
 	p.click("aside a", "Nodes")
 	p.seeAsText("#room", "Inside the room match", markup)
 	p.see("tbody", `^Crate.*"in a room"$`)
-	s.host.Rooms(room.Query{})[0].Close()
+	match.Close()
 	p.see("#alert", "The room closed at")
+	p.press("6")
+	p.see("aside figure", "rate–.*closed$")
+	p.see("#listing td[data-label=Ticks]", "^stalled$")
+	p.press("4")
 	p.click("#leave", "Back")
 	p.see("#listing", "0 in the world")
 }
 
-func silentClient(_ *testing.T, s *stage) {
+func silentAndClosed(t *testing.T, s *stage) {
 	s.cut(0)
 	p := s.show("")
 	p.see("#listing tbody tr:first-child", `adaudpsilent \d+ s–`)
 	p.see("#listing tbody tr:last-child", `ms0\.0%`)
 	p.see(".charts figure:first-child .readings", "silent1")
+	p.resize(320, 640)
+	assert.Empty(t, p.spilling(".charts figure"))
+
+	p.visit(fmt.Sprint("conn=", s.conn(1).ID()))
+	p.see("aside .readings", `^smoothed[\d.]+ ms`)
+	s.do(func() { s.Leave(1) })
+	p.see("aside", "Closed at")
+	assert.NotRegexp(t, `\d`, p.text("aside .readings"), "what has closed has no present figures")
+	assert.NotContains(t, p.text("aside .axis"), "now")
 }
 
 func frozenServer(t *testing.T, s *stage) {
 	p := s.show("")
+	p.resize(320, 640)
 	p.see("#status", "Live")
+	header := p.box("header")
 	s.frozen.Lock()
 	thaw := sync.OnceFunc(s.frozen.Unlock)
 	defer thaw()
 	assert.Equal(t, "No answer", p.see("#status", "^No"), "it says so before it gives the request up")
 	p.see("#alert", `This is \d+ s old`)
+	assert.Equal(t, header.Bottom, p.box("header").Bottom, "a longer status does not move the page")
+	assert.Equal(t, "Loading", eval[string](p, `{
+		const pause = document.getElementById("pause");
+		pause.click();
+		pause.click();
+		document.getElementById("status").textContent;
+	}`), "on resuming, the server has yet to be asked")
+	p.press("2")
+	assert.Equal(t, "No answer", p.see("#status", "^No"), "nor does a view that has no data yet go on loading")
 	thaw()
 	p.see("#status", "Live")
 }
@@ -186,17 +212,36 @@ func breaksAreAnnounced(t *testing.T, s *stage) {
 	in.lease.watch.stop()
 	in.lease.watch = startWatch(in.rpc, in.world) // as when the page has been hidden for long
 	in.mu.Unlock()
-	p.see("#notice", "the counts and lists were reset")
+	p.see("#notice", "The counts and lists were reset")
 	p.click("#dismiss", "")
 	p.see("#notice", "^$")
 
-	s.serve(Handler(s.Cluster.Server.RPC, s.Server)) // another run, in which the ID is in use too
+	// In the next run the ID is in use too. It is slow to answer the page's second request, which has no ID.
+	next, checked := Handler(s.Cluster.Server.RPC, s.Server), make(chan struct{})
+	release := sync.OnceFunc(func() { close(checked) })
+	defer release()
+	s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("conn") {
+			<-checked
+		}
+		next.ServeHTTP(w, r)
+	}))
 	p.see("#notice", "restarted.*selection was dropped")
-	assert.Empty(t, p.text("aside, tr.selected"))
+	assert.Empty(t, p.text("aside, tbody tr"), "no row of the last run is left to select")
+	release()
 	p.click("#dismiss", "")
 	p.visit(before)
 	p.see("#notice", "selection was dropped")
 	assert.NotContains(t, p.fragment(), "conn=")
+
+	p.click("#dismiss", "")
+	p.see("#listing", "ada")
+	p.press("p")
+	s.serve(Handler(s.Cluster.Clients[0].RPC, nil))
+	p.press("2")
+	p.see("#notice", "Paused.*restarted")
+	p.press("1")
+	assert.NotContains(t, p.see("#listing", "open"), "ada", "nor is one left in a paused view")
 }
 
 func pausingFreezes(t *testing.T, s *stage) {
@@ -225,9 +270,13 @@ func pausingFreezes(t *testing.T, s *stage) {
 	p.see(".pick", `^Crate\|Crate$`)
 	assert.Zero(t, asked.Load(), "requests while paused")
 
+	for i := range recentPageSize + 1 {
+		s.handler.(*inspector).look().refused(observe.Refusal{Stage: transport.AtPeer, Cause: fmt.Errorf("number %d", i)})
+	}
 	p.press("1")
 	p.click("td", "ada")
 	p.see("aside h2", "ada")
+	p.see("#closed", "filtering reach only the 10 rows")
 	p.press("4")
 	p.see("#notice", `Paused: this view is as it was at \d\d:`)
 	assert.NotContains(t, p.see("tbody", "Player"), "new", "the view is still frozen on returning to it")
@@ -261,10 +310,22 @@ func keysAddressesAndPhones(t *testing.T, s *stage) {
 	assert.True(t, eval[bool](p, `document.activeElement.matches("tr.selected .pick")`), "the focus outlasts a refresh")
 	p.press("Escape")
 
+	s.do(func() {
+		parent := s.spawn(&crate{})
+		for range 10 {
+			parent = s.spawn(&crate{}, replica.ChildOf(parent))
+		}
+		s.spawn(&player{Name: "deep"}, replica.ChildOf(parent))
+	})
+	p.enter("filter", "deep")
+	p.see("tbody", "Player")
+	assert.Empty(t, p.spilling("td.tree"), "a deep node's type can be read")
+
 	for _, width := range []float64{320, 390} {
 		const height = 640
 		p.resize(int(width), height)
 		p.visit("view=nodes")
+		p.see("tbody", "long")
 		p.click(".pick", "Crate")
 		p.see("aside .value", "long")
 		assert.Greater(t, p.box("aside .value").Width, width*0.8, "a value has the width of the screen")
@@ -279,6 +340,9 @@ func keysAddressesAndPhones(t *testing.T, s *stage) {
 		p.see("#listing", "ada")
 		id, loss := p.box("#listing td[data-label=ID]"), p.box("#listing td[data-label=Loss]")
 		assert.True(t, id.Left >= 0 && loss.Width > 0 && loss.Right <= width, "ID %+v, loss %+v", id, loss)
-		assert.LessOrEqual(t, eval[float64](p, "document.documentElement.scrollWidth"), width)
+		assert.Empty(t, p.spilling("html"))
+		p.enter("filter", strings.Repeat("W", 60))
+		p.see("#listing", "Nothing matches")
+		assert.Empty(t, p.spilling("html"))
 	}
 }

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -23,8 +22,6 @@ const (
 	maxUnknown   = 100
 	otherUnknown = "(other unknown names)"
 )
-
-var errOverdue = errors.New("the handler returned after its caller's deadline")
 
 func directionOf(isOutgoing bool) string {
 	if isOutgoing {
@@ -62,6 +59,7 @@ type function struct {
 // A callTotalPoint is in calls a second.
 type callTotalPoint struct{ In, Out, InErrors, OutErrors figure }
 
+// calls counts an RPC's calls as they end.
 type calls struct {
 	mu        sync.Mutex
 	functions map[functionKey]*function
@@ -74,8 +72,8 @@ func (c *calls) interceptor(direction string) rpc3.Interceptor {
 		start := time.Now()
 		err := next(ctx)
 		outcome := err
-		if err == nil && direction == incoming && call.Request && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			outcome = errOverdue
+		if direction == incoming {
+			outcome = observe.Outcome(ctx, call, err)
 		}
 		if !observe.Parting(call.Name, outcome) {
 			c.record(functionKey{direction, call.Name}, call.Size, time.Since(start), outcome)

@@ -52,6 +52,9 @@ func launch(t *testing.T) *browser {
 	require.NoError(t, err)
 	cmd := exec.Command(path, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--user-data-dir="+profile, "--no-startup-window")
+	// The tabs share one renderer, and Chromium starts none for pages of its own. That saves CPU time.
+	cmd.Args = append(cmd.Args, "--process-per-site", "--disable-extensions",
+		"--disable-features=SpareRendererForSitePerProcess,InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // it does not start as root otherwise
 	}
@@ -96,7 +99,7 @@ func (b *browser) read(replies *bufio.Reader) {
 	}
 }
 
-// A tab is a page in a window of its own, used as a person would. It fails its test if its script throws.
+// A tab is a page, used as a person would. It fails its test if its script throws.
 type tab struct {
 	t       *testing.T
 	browser *browser
@@ -106,7 +109,7 @@ type tab struct {
 func (b *browser) open(t *testing.T, address string, width, height int) *tab {
 	p := &tab{t: t, browser: b}
 	var ids struct{ TargetID, SessionID string }
-	p.send("Target.createTarget", params{"url": "about:blank", "newWindow": true}, &ids)
+	p.send("Target.createTarget", params{"url": "about:blank"}, &ids)
 	p.send("Target.attachToTarget", params{"targetId": ids.TargetID, "flatten": true}, &ids)
 	p.session = ids.SessionID
 	t.Cleanup(func() {
@@ -117,7 +120,7 @@ func (b *browser) open(t *testing.T, address string, width, height int) *tab {
 	})
 	p.send("Runtime.enable", nil, nil)
 	p.send("Log.enable", nil, nil)
-	p.send("Emulation.setFocusEmulationEnabled", params{"enabled": true}, nil)
+	p.send("Emulation.setFocusEmulationEnabled", params{"enabled": true}, nil) // so it is not hidden behind the other tabs
 	p.resize(width, height)
 	p.send("Page.navigate", params{"url": address}, nil)
 	return p
@@ -220,4 +223,9 @@ type box struct{ Left, Top, Right, Bottom, Width float64 }
 
 func (p *tab) box(selector string) box {
 	return eval[box](p, `document.querySelector(%q).getBoundingClientRect().toJSON()`, selector)
+}
+
+// spilling returns the text of those elements whose content is wider than they are.
+func (p *tab) spilling(selector string) string {
+	return eval[string](p, `[...document.querySelectorAll(%q)].filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent).join("|")`, selector)
 }

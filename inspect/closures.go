@@ -16,6 +16,7 @@ type closure struct {
 	Lasted     figure // seconds; unknown if it is older than the watch
 	Cause      string
 	RefusedBy  transport.Stage `json:",omitempty"`
+	Refusal    string          `json:",omitempty"` // RefusedBy, in words
 	Times      int             // how often in a row it was refused alike
 }
 
@@ -46,15 +47,17 @@ func (c *closures) change(conn *peer.Conn, edit func(*lifetime)) {
 	c.open[conn] = l
 }
 
-func (c *closures) closed(conn *peer.Conn, past history[linkPoint], cause error) {
-	row := newClosure(sampleConnection(conn, nil, 0), cause)
-	row.History, row.conn = past, nil
+// closed takes a connection's last sample.
+func (c *closures) closed(last *connection, cause error) {
+	row := newClosure(last, cause)
+	row.conn = nil
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	life := c.open[conn]
-	delete(c.open, conn)
-	row.Lasted, row.RefusedBy = seconds(time.Since(life.openedAt)).when(!life.openedAt.IsZero()), life.refusedBy
+	life := c.open[last.conn]
+	delete(c.open, last.conn)
+	row.Lasted = seconds(time.Since(life.openedAt)).when(!life.openedAt.IsZero())
+	row.refuse(life.refusedBy)
 	c.list.add(row)
 }
 
@@ -68,7 +71,7 @@ func (c *closures) refused(r observe.Refusal) {
 		client = describe(conn)
 	}
 	row := newClosure(client, r.Cause)
-	row.RefusedBy = r.Stage
+	row.refuse(r.Stage)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -84,6 +87,12 @@ func newClosure(of *connection, cause error) *closure {
 	return &closure{connection: *of, At: time.Now().UnixMilli(), Lasted: unknown, Cause: errorText(cause), Times: 1}
 }
 
+var refusals = map[transport.Stage]string{
+	transport.AtPeer: "refused", transport.AtRoom: "refused a room", transport.AtWorld: "refused by the world",
+}
+
+func (c *closure) refuse(stage transport.Stage) { c.RefusedBy, c.Refusal = stage, refusals[stage] }
+
 func (c *closure) repeatedBy(next *closure) bool {
 	return c.RefusedBy == next.RefusedBy && c.ID == next.ID && c.Addr == next.Addr && c.Cause == next.Cause
 }
@@ -94,11 +103,7 @@ func (c *closure) isOf(id uint64) bool {
 }
 
 func (c *closure) matches(q query) bool {
-	refused := ""
-	if c.RefusedBy != "" {
-		refused = "refused " + string(c.RefusedBy)
-	}
-	return q.matches(append(c.texts(), c.Cause, refused)...)
+	return q.matches(append(c.texts(), c.Cause, c.Refusal)...)
 }
 
 func (c *closures) latest() recent[*closure] {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"net/url"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,7 +50,7 @@ func TestEachClientThatTheWorldRefusesLeavesARowAndAnError(t *testing.T) {
 			r.addMisfit()
 			r.Run(200 * time.Millisecond)
 		}
-		rows := ask[connectionsView](r, "view=connections&filter=refused").Closed.Rows
+		rows := ask[connectionsView](r, "view=connections&filter=refused+by+the+world").Closed.Rows
 		require.Len(t, rows, 10)
 		for _, row := range rows {
 			assert.Equal(t, transport.AtWorld, row.RefusedBy)
@@ -92,6 +94,13 @@ func TestRefusedDiallersAndJoinsLeaveRows(t *testing.T) {
 			return fmt.Sprintf("%s %d %s", c.RefusedBy, c.Times, c.Cause)
 		}))
 	})
+}
+
+func TestAWholeLongCausePastedIntoTheFilterMatches(t *testing.T) {
+	cause := strings.Repeat("x", 2*maxLabel)
+	q, err := parseQuery(url.Values{"view": {"connections"}, "filter": {cause}})
+	require.NoError(t, err)
+	assert.True(t, (&closure{Cause: cause}).matches(q))
 }
 
 func TestTheListOfClosedSaysWhatItHasDropped(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 type linkPoint struct{ RTT, Loss, Sent, Received figure }
 
 // A totalPoint has the median round trip and the mean loss of the connections
-// for which they are known, and the sums of the rates.
+// for which they are known, and the bandwidth of all.
 type totalPoint struct {
 	linkPoint
 	SlowRTT      figure // the 95th percentile
@@ -102,7 +102,10 @@ func identityOf(conn *peer.Conn) string {
 // nameOf returns what the page calls the other end.
 func nameOf(conn *peer.Conn) string { return cmp.Or(identityOf(conn), conn.String()) }
 
+// connections samples an RPC's open connections.
 type connections struct {
+	bandwidth bandwidth
+
 	mu           sync.Mutex    // taken under the library's locks, so nothing is called while it is held
 	open, before []*connection // the last two samples, by ID
 	total        history[totalPoint]
@@ -114,6 +117,7 @@ func (c *connections) sample(conns []*peer.Conn, elapsed float64) {
 		open[i] = sampleConnection(conn, findConnection(c.open, conn.ID()), elapsed)
 	}
 	total := totalOf(open)
+	total.Sent, total.Received = c.bandwidth.sample(open, elapsed)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -128,8 +132,6 @@ func totalOf(open []*connection) totalPoint {
 	var trips []figure
 	var loss, measured float64
 	for _, c := range open {
-		total.Sent += c.Now.Sent.or(0)
-		total.Received += c.Now.Received.or(0)
 		if c.Stats.Silent {
 			total.Silent++
 		}

@@ -5,11 +5,13 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/farcalltest"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
@@ -43,6 +45,38 @@ func TestConnectionsShowTheirLinks(t *testing.T) {
 		assert.InDelta(t, 14_000, float64(view.Selected.History.last().Sent), 4000, "50 calls of 200 bytes a second, and headers")
 
 		assert.Equal(t, []string{"cy"}, identities(ask[connectionsView](r, "view=connections&filter=CY").Rows))
+	})
+}
+
+func TestTheBandwidthIncludesConnectionsThatNoSampleHasMet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := farcalltest.New(t, 0, farcalltest.Config{Server: quiet})
+		c.Server.RPC.MustRegister("Take", func([]byte) {})
+		h := Handler(c.Server.RPC, nil)
+		get(h, "view=connections")
+		var clients []*farcalltest.Client
+		for _, stay := range []time.Duration{100 * time.Millisecond, 1500 * time.Millisecond, 100 * time.Millisecond} {
+			client := c.AddClient(quiet)
+			require.NoError(t, client.RPC.Call("Take", make([]byte, 10_000)))
+			time.Sleep(stay)
+			require.NoError(t, client.Conn.Close())
+			clients = append(clients, client)
+		}
+		time.Sleep(3 * sampleEvery)
+
+		var want, charted float64
+		for _, client := range clients {
+			want += float64(client.ServerConn.Stats().BytesReceived)
+		}
+		for _, point := range decode[connectionsView](t, get(h, "view=connections")).History {
+			charted += float64(point.Received)
+		}
+		assert.Greater(t, want, 30_000.0)
+		assert.InDelta(t, want, charted, 100, "each byte is charted once")
+		tally := &h.(*inspector).look().connections.bandwidth
+		tally.mu.Lock()
+		defer tally.mu.Unlock()
+		assert.Empty(t, tally.counted, "connections that have ended are forgotten")
 	})
 }
 

@@ -25,7 +25,11 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-// Handler returns the inspector of r and of w, which may be nil. It ignores the
+// The page asks for one view each second. The first request starts a watch (watch.go), which
+// samples the program once a second; a view is a page of its last sample (answer.go). Only
+// the nodes are read on request, inside the world's Tick (survey.go).
+
+// Handler returns the inspector of r and w. Only w may be nil. The handler ignores the
 // request's path, so it can be mounted anywhere. It is safe for concurrent use.
 //
 // It finds by itself the rooms of a room.Host on r, each room's world, and a

@@ -84,27 +84,42 @@ type treeRow struct {
 	Context         bool   // it does not match the filter, but a node below it does
 }
 
+// nest returns the children of each node that matches or is above one that does. The roots are those of nil.
+func (o *outline) nest(matched []bool) map[*node][]*node {
+	children, nested := map[*node][]*node{}, make([]bool, len(o.nodes))
+	for _, n := range slices.Backward(o.nodes) {
+		if !matched[n.age] {
+			continue
+		}
+		var path []*node // upward from n, as far as is not nested yet
+		parent := n
+		for parent != nil && !nested[parent.age] {
+			nested[parent.age] = true
+			path = append(path, parent)
+			parent = o.byID[parent.Parent]
+		}
+		// Parents that were read in different ticks can form a cycle.
+		if slices.Contains(path, parent) {
+			parent = nil
+		}
+		for _, child := range slices.Backward(path) {
+			children[parent] = append(children[parent], child)
+			parent = child
+		}
+	}
+	return children
+}
+
 // tree returns a page of the nodes that match, each below its ancestors. While there is a filter, nothing is collapsed.
 func (o *outline) tree(q query, order func(a, b *node) int) table[treeRow] {
 	if len(q.words) > 0 {
 		q.collapsed = nil
 	}
-	matched, shown := make([]bool, len(o.nodes)), make([]bool, len(o.nodes))
-	children := map[*node][]*node{} // the roots are below nil
-	for _, n := range slices.Backward(o.nodes) {
+	matched := make([]bool, len(o.nodes)) // by age
+	for _, n := range o.nodes {
 		matched[n.age] = n.matches(q)
-		var path []*node
-		for ; n != nil && !shown[n.age] && (len(path) > 0 || matched[n.age]); n = o.byID[n.Parent] {
-			shown[n.age], path = true, append(path, n)
-		}
-		// Parents that were read in different ticks can form a cycle.
-		if slices.Contains(path, n) {
-			n = nil
-		}
-		for _, child := range slices.Backward(path) {
-			children[n], n = append(children[n], child), child
-		}
 	}
+	children := o.nest(matched)
 
 	type place struct {
 		*node
@@ -169,14 +184,14 @@ type ref struct {
 }
 
 func (o *outline) detail(state replica.NodeState, unmet map[fieldKey][]string, explained bool) *nodeDetail {
-	detail, room := &nodeDetail{node: nodeOf(state)}, maxFields
+	detail, left := &nodeDetail{node: nodeOf(state)}, maxFields
 	for _, object := range state.Objects {
-		fields := object.Fields[:min(len(object.Fields), room)]
-		detail.Truncated = room == 0 || len(fields) < len(object.Fields)
-		if room == 0 {
+		fields := object.Fields[:min(len(object.Fields), left)]
+		detail.Truncated = left == 0 || len(fields) < len(object.Fields)
+		if left == 0 {
 			break
 		}
-		room -= max(1, len(fields))
+		left -= max(1, len(fields))
 		shown := objectDetail{ID: object.ID, Type: printable(object.Type, maxLabel)}
 		for i, field := range fields {
 			row := o.fieldDetail(field, explained)

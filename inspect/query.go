@@ -50,7 +50,7 @@ func parseQuery(values url.Values) (query, error) {
 	}
 	q := query{
 		view:         values.Get("view"),
-		words:        strings.Fields(strings.ToLower(cut(values.Get("filter"), maxLabel))),
+		words:        wordsOf(values.Get("filter")),
 		offset:       int(number("offset", values.Get("offset"), 31)),
 		closedOffset: int(number("closed", values.Get("closed"), 31)),
 		run:          values.Get("run"),
@@ -69,6 +69,11 @@ func parseQuery(values url.Values) (query, error) {
 		return q, notOneOf("view", q.view, views)
 	}
 	return q, firstErr
+}
+
+// wordsOf leaves out the end of a long filter, since each word costs a pass over the rows.
+func wordsOf(filter string) []string {
+	return strings.Fields(strings.ToLower(strings.TrimSuffix(cut(filter, maxLabel), ellipsis)))
 }
 
 // forgetIDs is for a query that was meant for an earlier run, where they stood for other things.

@@ -124,6 +124,18 @@ func (r *rig) hostRooms() {
 	}}))
 }
 
+// addStuckRoom opens a room of a new kind, whose loop stands still until the test ends.
+func (r *rig) addStuckRoom(kind string) {
+	require.NoError(r.t, r.host.Define(kind, room.Kind{StallTimeout: time.Hour, Open: func(*room.Room) (func() error, error) {
+		return func() error {
+			<-r.t.Context().Done()
+			return nil
+		}, nil
+	}}))
+	_, err := r.host.Create(r.t.Context(), kind, nil)
+	require.NoError(r.t, err)
+}
+
 // openStream has the first client call for an endless stream, and stop reading after one item.
 func (r *rig) openStream(name string) (stop func()) {
 	r.Cluster.Server.RPC.MustRegister(name, func() iter.Seq2[[]byte, error] {

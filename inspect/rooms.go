@@ -22,9 +22,9 @@ type roomRow struct {
 	ID, Kind, Labels    string
 	Order               int // in which the watch met the rooms, which is that of their age
 	Clients, MaxClients int
-	Locked, Draining    bool
 	Stalled             bool
-	Nodes               figure // unknown without a world
+	States              []string `json:",omitempty"` // those of stalled, locked and draining that it is in
+	Nodes               figure   // unknown without a world
 	Overruns            uint64
 	Now                 roomPoint
 	TickRates           history[figure]
@@ -42,7 +42,7 @@ func sampleRoom(r *room.Room, old *roomRow, elapsed float64) *roomRow {
 	info := r.Info()
 	now := &roomRow{
 		ID: info.ID, Kind: printable(info.Kind, maxLabel), Labels: labelText(info.Labels), Order: old.Order,
-		Clients: info.Clients, MaxClients: info.MaxClients, Locked: info.Locked, Draining: r.Draining(),
+		Clients: info.Clients, MaxClients: info.MaxClients,
 		Nodes: unknown, TickRates: old.TickRates, room: r, stats: r.Stats(), tickedAt: old.tickedAt,
 	}
 	if world := observe.WorldOf(r); world != nil {
@@ -66,6 +66,17 @@ func sampleRoom(r *room.Room, old *roomRow, elapsed float64) *roomRow {
 	now.Stalled = time.Since(now.tickedAt) >= tickWait
 	if cause := context.Cause(r.Context()); cause != nil {
 		now.room, now.At, now.Cause = nil, time.Now().UnixMilli(), errorText(cause)
+		now.Stalled = false
+		return now
+	}
+	if now.Stalled {
+		now.States = append(now.States, "stalled")
+	}
+	if info.Locked {
+		now.States = append(now.States, "locked")
+	}
+	if r.Draining() {
+		now.States = append(now.States, "draining")
 	}
 	return now
 }
@@ -78,7 +89,9 @@ func labelText(labels map[string]string) string {
 	return cut(strings.Join(pairs, " "), maxValue)
 }
 
-func (r *roomRow) matches(q query) bool { return q.matches(r.ID, r.Kind, r.Labels, r.Cause) }
+func (r *roomRow) matches(q query) bool {
+	return q.matches(append([]string{r.ID, r.Kind, r.Labels, r.Cause}, r.States...)...)
+}
 
 // A roomTotalPoint has counts, and the overruns of all rooms in a second.
 type roomTotalPoint struct {
@@ -183,17 +196,18 @@ func (rs *rooms) lookInside(id string) (*roomRow, *watch) {
 	switch {
 	case row == nil:
 		return nil, nil
-	case visit != nil:
+	case row.room == nil && visit == nil:
+		return row, nil
+	case row.room == nil:
 		visit.lookedAt = time.Now()
 		return row, visit.watch
-	case row.room == nil:
-		return row, nil
+	case visit == nil:
+		if rs.visited == nil {
+			rs.visited = map[string]*lease{}
+		}
+		visit = new(lease)
+		rs.visited[id] = visit
 	}
-	if rs.visited == nil {
-		rs.visited = map[string]*lease{}
-	}
-	visit = new(lease)
-	rs.visited[id] = visit
 	return row, visit.look(row.room.RPC(), observe.WorldOf(row.room))
 }
 
@@ -202,6 +216,13 @@ func (rs *rooms) hasHost() bool {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	return rs.hosted
+}
+
+// latest returns the last sample, which the caller must not change.
+func (rs *rooms) latest() (open []*roomRow, closed recent[*roomRow], total history[roomTotalPoint]) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return rs.open, rs.closed.clone(), rs.total
 }
 
 func (rs *rooms) stop() {
@@ -236,9 +257,7 @@ func (w *watch) roomsView(_ context.Context, q query) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.rooms.mu.Lock()
-	open, closed, total := w.rooms.open, w.rooms.closed.clone(), w.rooms.total
-	w.rooms.mu.Unlock()
+	open, closed, total := w.rooms.latest()
 	rows := slices.DeleteFunc(slices.Clone(open), func(r *roomRow) bool { return !r.matches(q) })
 	slices.SortFunc(rows, order)
 	return roomsView{table: pageOf(rows, q), Open: len(open), History: total, Closed: closed.page(q, (*roomRow).matches)}, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/room"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -73,13 +74,49 @@ func TestARoomThatStallsOrFailsAtOnceSaysSo(t *testing.T) {
 	})
 }
 
+func TestTheFilterFindsRoomsByTheirState(t *testing.T) {
+	simulate(t, nil, func(t *testing.T, r *rig) {
+		r.hostRooms()
+		r.addStuckRoom("stuck")
+		match, err := r.host.Create(t.Context(), "match", nil)
+		require.NoError(t, err)
+		match.SetLocked(true)
+		ask[roomsView](r, "view=rooms")
+		r.Run(3 * time.Second)
+		for filter, want := range map[string][]string{"stalled": {"stuck"}, "locked": {"match"}, "draining": nil} {
+			assert.Equal(t, want, column(ask[roomsView](r, "view=rooms&filter="+filter).Rows, func(r *roomRow) string { return r.Kind }), filter)
+		}
+	})
+}
+
+func TestARoomThatIsLookedIntoWhileItOpensShowsItsWorldAfterwards(t *testing.T) {
+	simulate(t, nil, func(t *testing.T, r *rig) {
+		r.hostRooms()
+		require.NoError(t, r.host.Define("slow", room.Kind{Open: func(in *room.Room) (func() error, error) {
+			time.Sleep(3 * time.Second)
+			w, err := replica.NewServer(in.RPC(), replica.Config{})
+			return w.Tick, err
+		}}))
+		ask[roomsView](r, "view=rooms")
+		go func() {
+			_, err := r.host.Create(t.Context(), "slow", nil)
+			assert.NoError(t, err)
+		}()
+		r.Run(2 * time.Second)
+		inside := "view=replication&room=" + ask[roomsView](r, "view=rooms").Rows[0].ID
+		require.Nil(t, decodeAnswer(t, get(r.handler, inside), nil).View)
+		r.Run(2 * time.Second)
+		assert.NotNil(t, decodeAnswer(t, get(r.handler, inside), nil).View)
+	})
+}
+
 func TestAStreamShowsItsFlowAndThatItsReaderIsBehind(t *testing.T) {
 	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
 		ask[streamsView](r, "view=streams")
 		stop := r.openStream("Download")
 		r.Run(3 * time.Second)
 
-		view := ask[streamsView](r, "view=streams&filter=ada")
+		view := ask[streamsView](r, "view=streams&filter=ada+blocked")
 		require.Len(t, view.Rows, 1)
 		row := view.Rows[0]
 		assert.Equal(t, []any{"Download", incoming, (*flow)(nil)}, []any{row.Name, row.Direction, row.Received})

@@ -58,8 +58,19 @@ func (f *flow) byteRate() figure {
 
 func (s *streamRow) buffered() int { return s.Sent.buffered() + s.Received.buffered() }
 
+func (s *streamRow) blocked() bool { return s.Sent.blocked() || s.Received.blocked() }
+
+func (s *streamRow) matches(q query) bool {
+	texts := []string{s.Name, hashed(s.Conn), s.Client}
+	if s.blocked() {
+		texts = append(texts, "blocked")
+	}
+	return q.matches(texts...)
+}
+
 type streamTotalPoint struct{ Open, Blocked, Buffered int }
 
+// streams samples the open streaming calls of an RPC.
 type streams struct {
 	mu    sync.Mutex
 	open  []*streamRow
@@ -86,7 +97,7 @@ func (s *streams) sample(r *rpc3.RPC, conns []*peer.Conn, elapsed float64) {
 
 			total.Open++
 			total.Buffered += row.buffered()
-			if row.Sent.blocked() || row.Received.blocked() {
+			if row.blocked() {
 				total.Blocked++
 			}
 		}
@@ -128,7 +139,7 @@ func (w *watch) streamsView(_ context.Context, q query) (any, error) {
 		return nil, err
 	}
 	open, total := w.streams.latest()
-	rows := slices.DeleteFunc(slices.Clone(open), func(s *streamRow) bool { return !q.matches(s.Name, hashed(s.Conn), s.Client) })
+	rows := slices.DeleteFunc(slices.Clone(open), func(s *streamRow) bool { return !s.matches(q) })
 	slices.SortFunc(rows, order)
 	return streamsView{
 		table: pageOf(rows, q), Open: len(open), History: total,

@@ -19,6 +19,8 @@ const (
 	maxMessage = 400
 )
 
+const ellipsis = "…"
+
 // cut ends a text that is longer than limit with an ellipsis, between two characters.
 func cut(text string, limit int) string {
 	if len(text) <= limit {
@@ -27,7 +29,7 @@ func cut(text string, limit int) string {
 	for limit > 0 && !utf8.RuneStart(text[limit]) {
 		limit--
 	}
-	return text[:limit] + "…"
+	return text[:limit] + ellipsis
 }
 
 // printable cuts a text, and spells out what would not show or would disturb

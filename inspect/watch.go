@@ -49,7 +49,10 @@ func startWatch(r *rpc3.RPC, world *replica.World) *watch {
 }
 
 func (w *watch) closed(conn *peer.Conn, cause error) {
-	w.closures.closed(conn, w.connections.historyOf(conn), cause)
+	last := sampleConnection(conn, nil, 0)
+	last.History = w.connections.historyOf(conn)
+	w.connections.bandwidth.ended(last)
+	w.closures.closed(last, cause)
 }
 
 func (w *watch) refused(r observe.Refusal) {
@@ -115,6 +118,9 @@ type lease struct {
 // look returns the watch, which it starts or keeps going.
 func (l *lease) look(r *rpc3.RPC, world *replica.World) *watch {
 	l.lookedAt = time.Now()
+	if l.watch != nil && l.watch.world == nil && world != nil {
+		l.end() // a room has made its world since, as when it was first looked at during its Open
+	}
 	if l.watch == nil {
 		l.watch = startWatch(r, world)
 	}

@@ -151,15 +151,19 @@ func (w *worldWatch) read(ctx context.Context, q replica.Query) (reading, bool) 
 			result <- readWorld(w.world, q)
 		}
 	}
-	for queue := replicahook.ToolsOf(w.world).AfterTick(); ctx.Err() == nil; queue = nil {
-		select {
-		case queue <- take:
-		case r := <-result:
-			return r, true
-		case <-ctx.Done():
-		}
+	if ctx.Err() != nil {
+		return reading{}, false // a stalled loop's queue must not fill with functions that nobody waits for
 	}
-	return reading{}, false
+	select {
+	case replicahook.ToolsOf(w.world).AfterTick() <- take:
+	case <-ctx.Done():
+	}
+	select {
+	case r := <-result:
+		return r, true
+	case <-ctx.Done():
+		return reading{}, false
+	}
 }
 
 // readWorld is for the goroutine that ticks.

@@ -24,6 +24,7 @@ const giveUpAfter = 10000;
 let problem = ""; // why the last request failed
 let notice = ""; // something that has happened, until it is dismissed
 let timer, request;
+let waitingSince; // when the oldest request that has had no answer was made
 const frozen = new Map(); // while paused, what has been shown of each subject
 const countingSince = new Map(); // of the host, and of each room
 
@@ -40,8 +41,12 @@ export function go(fragment) {
 export function readState() {
   page.state = new URLSearchParams(location.hash.slice(1));
   if (page.shown?.subject !== subject()) page.shown = frozen.get(subject());
-  if (page.paused && page.shown) stopAsking();
-  else refresh();
+  if (page.paused && page.shown) {
+    stopAsking();
+    waitingSince = undefined;
+  } else {
+    refresh();
+  }
   draw();
 }
 
@@ -62,8 +67,11 @@ function condition() {
   const { shown, paused } = page;
   if (paused && shown) return ["Paused", "amber"];
   if (problem) return ["No data", "red", problem + (shown ? ` This is what it last said, at ${clockTime(shown.answer.Now)}.` : "")];
-  if (!shown) return ["Loading", "soft"];
+  const waited = performance.now() - (waitingSince ?? performance.now());
+  if (!shown) return waited > lateAfter ? ["No answer", "red", `The server has not answered for ${Math.floor(waited / 1000)} s.`] : ["Loading", "soft"];
   const age = performance.now() - shown.receivedAt;
+  // After a pause, or while the page was hidden, the data has aged through no fault of the server's.
+  if (age > lateAfter && waited < lateAfter - refreshEvery) return ["Loading", "soft"];
   if (age > lateAfter) return ["No answer", "red", `This is ${Math.floor(age / 1000)} s old: the server has not answered since.`];
   const { Room, Stalled } = shown.answer;
   if (insideRoom() && !Room) return ["No room", "amber"];
@@ -77,7 +85,7 @@ export function drawStatus() {
   fill(part("status"), status);
   fill(part("alert"), warning);
   part("status").className = colour;
-  part("main").className = colour === "red" ? "stale" : "";
+  part("main").className = colour === "red" || status === "Loading" ? "stale" : "";
 }
 
 function viewOf({ View, Room }) {
@@ -89,8 +97,9 @@ function viewOf({ View, Room }) {
 }
 
 function noticeOf() {
-  if (page.paused && page.shown) return h("span", {}, `Paused: this view is as it was at ${clockTime(page.shown.answer.Now)}.`);
-  return notice && [h("span", {}, notice), h("button", { id: "dismiss", type: "button" }, "Dismiss")];
+  const paused = page.paused && page.shown && `Paused: this view is as it was at ${clockTime(page.shown.answer.Now)}.`;
+  const text = [paused, notice].filter(Boolean).join(" ");
+  return [text && h("span", {}, text), notice && h("button", { id: "dismiss", type: "button" }, "Dismiss")];
 }
 
 function draw() {
@@ -140,11 +149,15 @@ function stopAsking() {
 function noteBreaks({ Run, Since }, query) {
   const restarted = page.run !== "" && page.run !== Run;
   const stale = query.has("run") && query.get("run") !== Run;
+  if (restarted) { // a row of the last run would select whatever has its ID in this one
+    page.shown = undefined;
+    frozen.clear();
+  }
   if (restarted || stale) {
     notice = `The server has restarted, so the counts begin anew.${stale ? " The selection was dropped, as its IDs may stand for something else." : ""}`;
     countingSince.clear();
   } else if (Since && (countingSince.get(insideRoom()) ?? Since) !== Since) {
-    notice = `Nobody had looked for a while, so the counts and lists were reset at ${clockTime(Since)}.`;
+    notice = `The counts and lists were reset at ${clockTime(Since)}, as they are when nobody has looked for a while.`;
   }
   page.run = Run;
   if (Since) countingSince.set(insideRoom(), Since);
@@ -157,11 +170,13 @@ async function refresh() {
   const query = new URLSearchParams(changed({}).slice(1));
   const started = performance.now();
   request = mine;
+  waitingSince ??= started;
   timer = setTimeout(() => mine.abort(), giveUpAfter);
   const { answer, error, badKey } = await ask(query, mine.signal);
   if (request !== mine) return;
 
   clearTimeout(timer);
+  waitingSince = undefined;
   if (badKey) {
     notice = `Part of the address was ignored: ${error}`;
     return go(changed({ [badKey]: "" }));

@@ -10,8 +10,7 @@ const canvas = (attributes, ...children) =>
   h("svg", { viewBox: `0 0 ${span} 100`, preserveAspectRatio: "none", ...attributes }, children);
 
 // dated pairs each point of a history with its age in seconds, and leaves out those that are too old.
-function dated(history) {
-  const ages = shownAnswer().Ages ?? [];
+function dated(history, ages = shownAnswer().Ages ?? []) {
   return (history ?? []).map((point, i) => ({ point, age: ages.at(i - history.length) ?? Infinity }))
     .filter(({ age }) => age <= span + 0.5);
 }
@@ -51,21 +50,33 @@ export function spark(history, read, colour) {
   return canvas({ class: "spark", "aria-hidden": true }, curve(dated(history), read, top, colour));
 }
 
+// A chart's time runs up to the present, or up to the end of what it shows, which then has no present reading.
+const running = { points: dated, reading: history => history?.at(-1), before: "ago", end: "now" };
+const ended = {
+  points: history => dated(history, history?.map((_, i) => history.length - 1 - i)),
+  reading: () => undefined, before: "before", end: "closed",
+};
+
 // chart draws series of a history, each given as [key, label, colour].
-export function chart(title, history, format, floor, ...series) {
-  const points = dated(history);
+export const chart = (title, history, format, floor, ...series) => plot(running, title, history, format, floor, series);
+
+// endedChart is chart for a connection or room that has closed.
+export const endedChart = (title, history, format, floor, ...series) => plot(ended, title, history, format, floor, series);
+
+function plot(time, title, history, format, floor, series) {
+  const points = time.points(history);
   const top = ceiling(series.flatMap(([key]) => points.map(({ point }) => point[key])), floor);
   return h("figure", {},
     h("figcaption", {}, title),
     h("dl", { class: "readings" }, series.map(([key, label, colour]) =>
-      h("div", { class: `reading ${colour}` }, h("dt", {}, label), h("dd", {}, format(history?.at(-1)?.[key]))))),
+      h("div", { class: `reading ${colour}` }, h("dt", {}, label), h("dd", {}, format(time.reading(history)?.[key]))))),
     h("div", { class: "axis top" }, format(top)),
-    canvas({ class: "plot", role: "img", "aria-label": `${title} in the last minute` },
+    canvas({ class: "plot", role: "img", "aria-label": `${title}, over a minute` },
       h("path", { class: "grid", d: `M0,0H${span}M0,50H${span}M0,100H${span}` }),
       series.map(([key, , colour]) => curve(points, point => point[key], top, colour)),
       points.toReversed().map(({ point, age }) => h("rect", { class: "moment", x: span - Math.round(age) - 0.5, width: 1, height: 100 },
-        h("title", {}, `${Math.round(age)} s ago: ${series.map(([key, label]) => `${label} ${format(point[key])}`).join(", ")}`)))),
-    h("div", { class: "axis" }, h("span", {}, "1 min ago"), h("span", {}, "now")));
+        h("title", {}, `${Math.round(age)} s ${time.before}: ${series.map(([key, label]) => `${label} ${format(point[key])}`).join(", ")}`)))),
+    h("div", { class: "axis" }, h("span", {}, `1 min ${time.before}`), h("span", {}, time.end)));
 }
 
 export function charts(...figures) {

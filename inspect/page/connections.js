@@ -1,18 +1,17 @@
-import { chart, charts, spark } from "./charts.js";
+import { chart, charts, endedChart, spark } from "./charts.js";
 import { empty, facts, h, mono, remark, soft, tag } from "./dom.js";
 import { byteRate, bytes, clockTime, count, dash, duration, nanoseconds, percent, plural } from "./format.js";
 import { chosen, freshTab, link, shownAnswer, tabLink } from "./state.js";
 import { listing, missingPanel, panel, pick, recentlyClosed, selectedIf, split } from "./tables.js";
 
 const lossColour = loss => loss >= 0.05 ? "red" : loss >= 0.01 && "amber";
-const lossChart = (history, label) => chart("Loss", history, percent, 0.01, ["Loss", label, "red"]);
-const bandwidthChart = history =>
-  chart("Bandwidth", history, byteRate, 1000, ["Sent", "sent", "blue"], ["Received", "received", "teal"]);
+const lossChart = (draw, history, label) => draw("Loss", history, percent, 0.01, ["Loss", label, "red"]);
+const bandwidthChart = (draw, history) =>
+  draw("Bandwidth", history, byteRate, 1000, ["Sent", "sent", "blue"], ["Received", "received", "teal"]);
 
 const silence = c => `${Math.max(1, Math.round(c.Stats.Silence / 1e9))} s`;
 const orWorst = (c, figure) => c.Stats.Silent ? Infinity : figure;
 const connectionText = c => [c.ID ? `#${c.ID}` : "", c.Addr, c.Identity, c.Carrier];
-const refusers = { connection: "refused", room: "refused a room", world: "refused by the world" };
 
 // A dialler that was refused has no ID, and one that was refused a room is still connected.
 const hasEnded = c => Boolean(c.ID) && c.RefusedBy !== "room";
@@ -30,7 +29,7 @@ function openConnections(data) {
       chosen("room") && "Packets, bytes and the path are those of the whole connection that the client dialled.",
       data.Carriers.websocket && "Loss over WebSocket is unknown, as TCP hides it.",
     ],
-    none: empty("No connections", "They appear here as soon as they are made."),
+    none: empty("No connections", "They appear here within a second of being made."),
     rowClass: c => selectedIf("conn", c.ID), text: c => [...connectionText(c), c.Stats.Silent ? "silent" : ""],
     columns: [
       { title: "ID", class: "narrow", sort: "id", by: c => Number(c.ID), cell: c => pick("conn", c.ID, `#${c.ID}`) },
@@ -51,9 +50,9 @@ function openConnections(data) {
 
 function closedConnections(data) {
   const id = c => hasEnded(c) ? pick("conn", c.ID, `#${c.ID}`) : soft(c.ID ? `#${c.ID}` : dash);
-  const refusal = c => c.RefusedBy && [tag(refusers[c.RefusedBy] + (c.Times > 1 ? ` ×${count(c.Times)}` : ""), "red"), " "];
+  const refusal = c => c.Refusal && [tag(c.Refusal + (c.Times > 1 ? ` ×${count(c.Times)}` : ""), "red"), " "];
   return recentlyClosed(data, {
-    rowClass: c => hasEnded(c) && selectedIf("conn", c.ID), text: c => [...connectionText(c), c.Cause, refusers[c.RefusedBy]],
+    rowClass: c => hasEnded(c) && selectedIf("conn", c.ID), text: c => [...connectionText(c), c.Cause, c.Refusal],
     columns: [
       { title: "ID", class: "narrow", cell: id }, addressColumn, identityColumn,
       { title: "At", class: "number narrow", cell: c => clockTime(c.At) },
@@ -68,13 +67,14 @@ function connectionPanel(data) {
   const c = candidates.find(c => c?.ID === chosen("conn"));
   if (!c) return missingPanel("conn", `#${chosen("conn")}`, empty("No such connection", "It may have closed a while ago."));
   const s = c.Stats;
+  const draw = c.Cause ? endedChart : chart;
   return panel("conn", `#${c.ID} ${c.Identity || c.Addr}`, "",
     Boolean(c.Cause) && remark(`Closed at ${clockTime(c.At)}: ${c.Cause}`, "red"),
     !c.Cause && s.Silent && remark(`Not heard for ${silence(c)}, so its round trip and loss are unknown.`, "red"),
     !c.Cause && shownAnswer().IsServer && h("section", {}, tabLink("nodes", {}, "Explain the nodes for this client →")),
-    chart("Round trip", c.History, duration, 0.001, ["RTT", "smoothed", "blue"]),
-    lossChart(c.History, "of recent packets"),
-    bandwidthChart(c.History),
+    draw("Round trip", c.History, duration, 0.001, ["RTT", "smoothed", "blue"]),
+    lossChart(draw, c.History, "of recent packets"),
+    bandwidthChart(draw, c.History),
     facts([
       [c.Dialled ? "Dialled" : "Accepted from", c.Addr],
       ["Carrier", c.Carrier],
@@ -98,8 +98,8 @@ export function connectionsView(data) {
     charts(
       chart("Connections", data.History, count, 1, ["Open", "open", "teal"], ["Silent", "silent", "red"]),
       chart("Round trip", data.History, duration, 0.001, ["RTT", "median", "blue"], ["SlowRTT", "95th", "amber"]),
-      lossChart(data.History, data.History?.at(-1).Silent ? "mean, without the silent" : "mean"),
-      bandwidthChart(data.History)),
+      lossChart(chart, data.History, data.History?.at(-1).Silent ? "mean, without the silent" : "mean"),
+      bandwidthChart(chart, data.History)),
     split([openConnections(data), closedConnections(data.Closed)], chosen("conn") && connectionPanel(data)),
   ];
 }

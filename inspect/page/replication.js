@@ -16,7 +16,8 @@ function motionCharts(history, isServer) {
     chart("Inputs", history, perSecond, 1, ["Inputs", "made", "teal"], ["Corrections", "corrected", "red"]),
     waiting,
     chart("Correction", history, short, 0.01, ["Distance", "mean distance", "red"]),
-    chart("Others are shown behind by", history, duration, 0.001, ["Delay", "estimate", "blue"]));
+    chart("Others are shown behind by", history, duration, 0.001, ["Delay", "estimate", "blue"]),
+    chart("Rewinds", history, perSecond, 1, ["Rewinds", "all", "blue"]));
 }
 
 function noTraffic(data, isServer) {

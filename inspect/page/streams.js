@@ -41,7 +41,7 @@ export function streamsView(data) {
       title: "Streams", note: `${count(data.Open)} open`, hint: "Filter by function or client",
       caveats: ["Those that have ended are counted under Calls.", roomsLeftOut("streams")],
       none: empty("No open streams", "One that lasts under a second may never show here."),
-      rowClass: s => selectedIf("stream", s.Key), text: s => [s.Name, `#${s.Conn}`, s.Client],
+      rowClass: s => selectedIf("stream", s.Key), text: s => [s.Name, `#${s.Conn}`, s.Client, [s.Sent, s.Received].some(isBlocked) ? "blocked" : ""],
       columns: [
         { title: "Function", sort: "name", by: s => s.Name, cell: s => pick("stream", s.Key, s.Name) },
         { title: "Way", class: "narrow plain", sort: "direction", by: s => s.Direction, cell: directionTag },

@@ -1,7 +1,7 @@
 // Tables, and the panel with the details of a row.
 
 import { card, empty, h, soft } from "./dom.js";
-import { clockTime, count } from "./format.js";
+import { clockTime, count, plural } from "./format.js";
 import { rearranged } from "./frozen.js";
 import { asked, chosen, isAnswered, link, page, shownAnswer, sortOrder } from "./state.js";
 
@@ -45,7 +45,7 @@ function table(data, description, none) {
   const { columns, rowClass } = description;
   const rows = page.paused ? rearranged(data.Rows, description) : data.Rows;
   const filter = page.paused ? chosen("filter") || asked("filter") : asked("filter");
-  if (!rows.length) return filter ? empty("Nothing matches", `No row has “${filter}”.`) : none;
+  if (!rows.length) return filter ? empty("Nothing matches", `No row ${page.paused ? "of the paused data " : ""}has “${filter}”.`) : none;
   return h("div", { class: "scroll" }, h("table", {},
     h("thead", {}, h("tr", {}, columns.map(heading))),
     h("tbody", {}, rows.map(row => h("tr", { class: rowClass?.(row) },
@@ -67,19 +67,24 @@ function pager({ Offset, Total, PageSize, Rows }, key) {
 
 const caveat = text => text ? h("p", { class: "caveat" }, text) : null;
 
+// pausedCaveat says so if the page is paused with only some of a table's rows.
+function pausedCaveat({ Total, Rows }) {
+  const partial = page.paused && (Total > Rows.length || asked("filter") !== "");
+  return partial && `While paused, sorting and filtering reach only the ${plural(Rows.length, "row")} that the page has.`;
+}
+
 /**
  * listing is a view's main table, with a filter and pages.
  * @param {any} data
  * @param {Table & Captions} description
  */
 export function listing(data, { title, note, hint, none, caveats = [], ...description }) {
-  const partial = page.paused && (data.Total > data.Rows.length || asked("filter") !== "");
   return h("div", { class: "card", id: "listing" },
     h("div", { class: "bar" },
       h("h2", {}, title), h("span", { class: "note" }, note),
       h("input", { id: "filter", type: "search", value: chosen("filter"), placeholder: hint, "aria-label": hint, autocomplete: "off", spellcheck: "false" }),
       pager(data, "offset")),
-    caveat([...caveats, partial && `While paused, only these ${data.Rows.length} rows can be sorted and filtered.`].filter(Boolean).join(" ")),
+    caveat([...caveats, pausedCaveat(data)].filter(Boolean).join(" ")),
     table(data, description, none));
 }
 
@@ -95,7 +100,7 @@ export function recentlyClosed(data, description) {
   const note = [`${count(data.Kept)} ${countedSince()}`, dropped];
   return h("div", { class: "card", id: "closed" },
     h("div", { class: "bar" }, h("h2", {}, "Recently closed"), h("span", { class: "note" }, note), pager(data, "closed")),
-    data.Kept > 0 && table(data, description));
+    data.Kept > 0 && [caveat(pausedCaveat(data)), table(data, description)]);
 }
 
 // pick is the link that selects its row.

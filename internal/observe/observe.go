@@ -7,7 +7,9 @@
 package observe
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -80,6 +82,17 @@ func AfterTick(w *replica.World, fn func()) bool {
 func Parting(name string, err error) bool {
 	own := err != nil && (strings.HasPrefix(name, "replica.") || strings.HasPrefix(name, "motion."))
 	return own && errors.Is(err, peer.ErrClosed)
+}
+
+var errOverdue = fmt.Errorf("the handler returned after its caller's deadline: %w", context.DeadlineExceeded)
+
+// Outcome returns the error that an incoming call counts with, given the one that its
+// handler has just returned. A request that is answered too late has failed for its caller.
+func Outcome(ctx context.Context, call *rpc3.CallInfo, err error) error {
+	if err == nil && call.Request && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return errOverdue
+	}
+	return err
 }
 
 // An idle connection hears from the other end about once a second, so longSilence
