@@ -16,8 +16,10 @@ import (
 
 	"github.com/farcall/farcall/farcalltest"
 	"github.com/farcall/farcall/internal/observe"
+	"github.com/farcall/farcall/internal/rpchook"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
+	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/room"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -58,6 +60,37 @@ func TestEachClientThatTheWorldRefusesLeavesARowAndAnError(t *testing.T) {
 		}
 		hello := ask[callsView](r, "view=calls&function=replica.hello+in").Selected
 		assert.Equal(t, []uint64{10, 10}, []uint64{hello.Calls, hello.Errors})
+	})
+}
+
+func TestAClientThatARoomsWorldRefusesLeavesARowAtTheHost(t *testing.T) {
+	simulate(t, []string{"ada"}, func(t *testing.T, r *rig) {
+		r.hostRooms()
+		_, err := r.host.Create(t.Context(), "match", map[string]string{"age": "old"})
+		require.NoError(t, err)
+		ask[connectionsView](r, "view=connections")
+		for _, age := range []string{"old", "new"} {
+			guest := rpc3.New(rpc3.Config{Polled: true})
+			misfit, err := replica.NewClient(guest, replica.Config{})
+			require.NoError(t, err)
+			require.NoError(t, replica.Register[player](misfit, "Crate"))
+			conn, err := room.Join(t.Context(), r.Cluster.Clients[0].Conn, guest, room.Query{Kind: "match", Create: true, Labels: map[string]string{"age": age}})
+			require.NoError(t, err)
+			guest.Poll()
+			r.Run(200 * time.Millisecond)
+			require.ErrorIs(t, context.Cause(conn.Context()), peer.ErrWrongVersion)
+		}
+
+		view := ask[connectionsView](r, "view=connections&filter=refused")
+		require.Len(t, view.Closed.Rows, 1)
+		row := view.Closed.Rows[0]
+		assert.Equal(t, []any{r.conn(0).ID(), "ada", "refused a room", 2}, []any{row.ID, row.Identity, row.Refusal, row.Times})
+		assert.Contains(t, row.Cause, `type "Crate" differs`)
+
+		time.Sleep(watchFor + 2*sampleEvery)
+		for _, match := range r.host.Rooms(room.Query{}) {
+			assert.False(t, rpchook.Of(match.RPC()).Observers().Any(), "nothing is left behind in a room")
+		}
 	})
 }
 

@@ -99,9 +99,11 @@ type roomTotalPoint struct {
 	Overruns                figure
 }
 
-// rooms follows the rooms of an RPC's host. It only reads their figures: a room
-// gets a watch of its own, with interceptors, once somebody looks inside it.
+// rooms follows the rooms of an RPC's host. It only reads their figures and hears of their
+// refusals: a room gets a watch of its own, with interceptors, once somebody looks inside it.
 type rooms struct {
+	misfits misfits
+
 	mu      sync.Mutex
 	hosted  bool
 	arrived []*room.Room // since the last sample, which would miss those that close soon
@@ -112,10 +114,12 @@ type rooms struct {
 	visited map[string]*lease
 }
 
-func (rs *rooms) opening(r any) {
+func (rs *rooms) opening(opened any) {
+	r := opened.(*room.Room)
+	rs.misfits.follow(r)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	rs.arrived = append(rs.arrived, r.(*room.Room))
+	rs.arrived = append(rs.arrived, r)
 }
 
 // sample takes a nil host if the RPC has none.
@@ -131,15 +135,22 @@ func (rs *rooms) sample(host *room.Host, elapsed float64) {
 
 	var rows []*roomRow
 	sampled := make(map[*room.Room]bool, len(rs.open))
+	take := func(r *room.Room, old *roomRow) {
+		row := sampleRoom(r, old, elapsed)
+		if row.room == nil {
+			rs.misfits.forget(r)
+		}
+		sampled[r] = true
+		rows = append(rows, row)
+	}
 	for _, old := range rs.open {
-		sampled[old.room] = true
-		rows = append(rows, sampleRoom(old.room, old, elapsed))
+		take(old.room, old)
 	}
 	for _, r := range slices.Concat(arrived, listed) {
 		if !sampled[r] {
-			sampled[r] = true
+			rs.misfits.follow(r)
 			rs.met++
-			rows = append(rows, sampleRoom(r, &roomRow{Order: rs.met}, elapsed))
+			take(r, &roomRow{Order: rs.met})
 		}
 	}
 	rs.publish(rows, elapsed)
@@ -226,6 +237,7 @@ func (rs *rooms) latest() (open []*roomRow, closed recent[*roomRow], total histo
 }
 
 func (rs *rooms) stop() {
+	rs.misfits.stop()
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	for _, visit := range rs.visited {

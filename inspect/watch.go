@@ -34,6 +34,7 @@ type watch struct {
 
 func startWatch(r *rpc3.RPC, world *replica.World) *watch {
 	w := &watch{rpc: r, since: time.Now()}
+	w.rooms.misfits.report = w.closures.refused
 	w.removers = []func(){
 		rpchook.Of(r).InterceptOutermost(w.calls.interceptor(incoming), w.calls.interceptor(outgoing)),
 		observe.Watch(r, observe.Observer{
