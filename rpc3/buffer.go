@@ -52,7 +52,7 @@ func (b *buffer) prepare(r *RPC, p purpose) {
 	if p == forArguments {
 		settings.Depth = 1 // their array
 	}
-	r.encoder(&b.encoder, settings)
+	r.coder.prepareEncoder(&b.encoder, settings)
 }
 
 // indexOf returns the index that the RPC of the last prepare gives a name.

@@ -16,7 +16,7 @@ import (
 func (b *binding) failureAnswer(failure *errors.Remote) *message.Answer {
 	a := &message.Answer{Kind: message.KindFailure, Failure: *failure}
 	for _, d := range details.Of(failure) {
-		with, err := b.rpc.appendDetail(a.Details, d)
+		with, err := b.rpc.coder.appendDetail(a.Details, d)
 		if err != nil {
 			b.log().warn("farcall: an error's detail was left out", "in", b.name, "type", d.Type, "error", err.Error())
 			continue
@@ -26,10 +26,10 @@ func (b *binding) failureAnswer(failure *errors.Remote) *message.Answer {
 	return a
 }
 
-func (r *RPC) appendDetail(list message.Headers, d details.Detail) (message.Headers, error) {
+func (c *coder) appendDetail(list message.Headers, d details.Detail) (message.Headers, error) {
 	if d.Value != nil {
 		var e codec.Encoder
-		r.encoder(&e, values.Settings{})
+		c.prepareEncoder(&e, values.Settings{})
 		var err error
 		if d.Encoded, err = e.Append(nil, d.Value); err != nil {
 			return nil, err
@@ -43,23 +43,23 @@ func (r *RPC) appendDetail(list message.Headers, d details.Detail) (message.Head
 }
 
 // failureIn undoes failureAnswer.
-func (r *RPC) failureIn(a *message.Answer) *errors.Remote {
+func (c *coder) failureIn(a *message.Answer) *errors.Remote {
 	failure := a.Failure
 	var list []details.Detail
 	for name, encoded := range a.Details.All() {
 		if len(list) == maxDetails {
 			break
 		}
-		list = append(list, details.Detail{Type: string(name), Encoded: encoded, Decode: r.detailDecoder(encoded)})
+		list = append(list, details.Detail{Type: string(name), Encoded: encoded, Decode: c.detailDecoder(encoded)})
 	}
 	// The report of a one-way call does not say which call it is about.
 	details.Attach(&failure, details.Annex{NotRun: a.NotRun && a.ID != 0, Details: list})
 	return &failure
 }
 
-// detailDecoder returns a function that keeps neither r nor its objects alive, as they may hold the error.
-func (r *RPC) detailDecoder(encoded []byte) func(into any) error {
-	limits, dialect, objects := r.cfg.Limits, r.cfg.Dialect, weak.Make(r.objects.Load())
+// detailDecoder returns a function that keeps neither the RPC nor its objects alive, as they may hold the error.
+func (c *coder) detailDecoder(encoded []byte) func(into any) error {
+	limits, dialect, objects := c.limits, c.dialect, weak.Make(c.objects.Load())
 	return func(into any) error {
 		d := codec.Decoder{Limits: limits, Dialect: dialect}
 		if manager := objects.Value(); manager != nil {

@@ -86,7 +86,7 @@ func (x *execution) dispatch(ctx context.Context, e *entry, f *function) error {
 	}
 	var object netid.Networked
 	if method {
-		objects := x.rpc.objects.Load()
+		objects := x.rpc.coder.objects.Load()
 		if objects == nil {
 			return errors.NetworkIDManagerUnavailable
 		}
@@ -127,7 +127,7 @@ func (x *execution) invoke(ctx context.Context, f *function, object netid.Networ
 	if f.streams != x.call.Streams.Shape() {
 		return refuseStreams(f, x.call.Streams)
 	}
-	x.rpc.decoder(&fr.decoder)
+	x.rpc.coder.prepareDecoder(&fr.decoder)
 	if f.Receiver != nil && !fr.setReceiver(object) {
 		return refusef(errors.BadArguments, "receiver: expected %v, got %T", f.Receiver, object)
 	}

@@ -11,13 +11,9 @@ import (
 	"github.com/farcall/farcall/rpc3/internal/message"
 )
 
-// signatures returns the rules for r's handlers and stubs. r may be nil, as in the zero Target.
-func (r *RPC) signatures() signature.Rules {
-	rules := signature.Rules{Caller: reflect.TypeFor[*Caller](), Streams: true}
-	if r != nil {
-		rules.Dialect, rules.Logger = r.cfg.Dialect, r.cfg.Logger
-	}
-	return rules
+// rulesFor returns the rules that handlers and stubs must meet under the settings.
+func rulesFor(cfg Config) signature.Rules {
+	return signature.Rules{Caller: reflect.TypeFor[*Caller](), Streams: true, Dialect: cfg.Dialect, Logger: cfg.Logger}
 }
 
 // A function is a handler, ready to be called. It is safe for concurrent use.
@@ -33,7 +29,7 @@ type function struct {
 	streams  message.Streams // those that a call must have
 }
 
-func (r *RPC) newFunction(name string, fn any, role signature.Role, opts []Option) (*function, error) {
+func newFunction(rules signature.Rules, name string, fn any, role signature.Role, opts []Option) (*function, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
@@ -51,7 +47,7 @@ func (r *RPC) newFunction(name string, fn any, role signature.Role, opts []Optio
 		return nil, errors.New("a guard is nil")
 	}
 	var err error
-	f.Func, err = r.signatures().Of(f.fn.Type(), role)
+	f.Func, err = rules.Of(f.fn.Type(), role)
 	if err != nil {
 		return nil, err
 	}

@@ -25,21 +25,13 @@ func (fr *frame) callForGuide(r *RPC, reply *buffer) error {
 	table := guide.NewTable(r.cfg.Dialect)
 	signatures, _ := reflect.TypeAssert[[]Signature](result)
 	for _, listed := range signatures {
-		if f := r.functionNamed(listed.Name); f != nil {
+		if f := r.registry.function(listed.Name); f != nil {
 			described.List = append(described.List, f.guide(table))
 		}
 	}
 	described.Types = table.Types
 	reply.bytes, err = reply.encoder.Append(reply.bytes, described)
 	return refuseResult(err)
-}
-
-// functionNamed returns the function or method that is registered under the name, or nil.
-func (r *RPC) functionNamed(name string) *function {
-	if e, ok := r.registry.entries.Load(name); ok {
-		return e.(*entry).function.Load()
-	}
-	return nil
 }
 
 func (f *function) guide(table *guide.Table) guide.Function {

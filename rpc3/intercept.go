@@ -45,7 +45,7 @@ type CallInfo struct {
 // Args decodes the arguments afresh, as if each parameter were of type any.
 func (c *CallInfo) Args() ([]any, error) {
 	d := codec.Decoder{AllowDeref: true} // harmless without Commit
-	c.rpc.decoder(&d)
+	c.rpc.coder.prepareDecoder(&d)
 	var args []any
 	if err := d.Reset(c.args); err != nil {
 		return nil, err

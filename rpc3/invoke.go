@@ -3,9 +3,7 @@ package rpc3
 import (
 	"context"
 	"fmt"
-	"sync"
 
-	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
@@ -40,7 +38,7 @@ func InvokeAsync[T any](ctx context.Context, t Target, name string, done func(T,
 	}
 	return t.invokeAsync(ctx, name, args, nil, func(out outbound.Outcome) {
 		var result, zero T
-		if err := t.rpc.decodeResult(name, out, &result); err != nil {
+		if err := t.rpc.coder.decodeResult(name, out, &result); err != nil {
 			done(zero, err)
 		} else {
 			done(result, nil)
@@ -65,10 +63,10 @@ func (t *Target) invoke(ctx context.Context, name string, args []any, result any
 	if chain := t.rpc.outgoing.all(); len(chain) > 0 {
 		q := q // a copy, so that the usual path keeps it off the heap
 		return q.stream.checkComplete(q.intercept(ctx, chain, q.session.connOrNil(), func(ctx context.Context) error {
-			return q.rpc.decodeResult(name, q.exchange(ctx), result)
+			return q.rpc.coder.decodeResult(name, q.exchange(ctx), result)
 		}))
 	}
-	return t.rpc.decodeResult(name, q.exchange(ctx), result)
+	return t.rpc.coder.decodeResult(name, q.exchange(ctx), result)
 }
 
 // invokeAsync queues a request. Unless it returns an error, the executor runs done once.
@@ -118,36 +116,4 @@ func (q *request) interceptAsync(ctx context.Context, chain []*Interceptor, queu
 		})
 		out = outbound.Outcome{Result: last.Result, Err: q.stream.checkComplete(err)}
 	})
-}
-
-var (
-	resultDecoders = sync.Pool{New: func() any { return new(codec.Decoder) }}
-	encodedNil, _  = codec.Marshal(nil)
-)
-
-// decodeResult decodes an outcome into what result points to, or returns its error.
-func (r *RPC) decodeResult(name string, out outbound.Outcome, result any) error {
-	switch result.(type) {
-	case *struct{}, sink:
-		return out.Err
-	}
-	if out.Err != nil {
-		return out.Err
-	}
-	if len(out.Result) == 0 {
-		out.Result = encodedNil
-	}
-	d, _ := resultDecoders.Get().(*codec.Decoder)
-	r.decoder(d)
-	err := d.Reset(out.Result)
-	if err == nil {
-		err = d.Decode(result)
-	}
-	d.Objects = nil
-	_ = d.Reset(nil) // lets go of the message
-	resultDecoders.Put(d)
-	if err != nil {
-		return badResult(name, err)
-	}
-	return nil
 }

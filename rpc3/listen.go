@@ -12,29 +12,46 @@ import (
 // OnConnect adds a listener for new connections, dialled or accepted. A
 // connection's calls wait until its listeners have returned. (So that a
 // listener can use [Invoke], that call lets in the ones that may answer it.)
-func (r *RPC) OnConnect(fn func(*peer.Conn)) (remove func()) { return r.onConnect.add(fn) }
+func (r *RPC) OnConnect(fn func(*peer.Conn)) (remove func()) { return r.listeners.onConnect.add(fn) }
 
 // OnDisconnect adds a listener for the end of a connection, and its cause. It
 // runs after the calls that had arrived, unless one of those takes over a
 // second. If this end closed the connection, those that had not begun are dropped.
 func (r *RPC) OnDisconnect(fn func(*peer.Conn, error)) (remove func()) {
-	return r.onDisconnect.add(fn)
+	return r.listeners.onDisconnect.add(fn)
 }
+
+// OnDraining adds a listener that hears that the other end of a connection has
+// begun [peer.Peer.Shutdown]. Running requests will finish there, and new ones
+// should go elsewhere. A [Pool] sees to that by itself.
+func (r *RPC) OnDraining(fn func(*peer.Conn)) (remove func()) { return r.listeners.onDraining.add(fn) }
 
 // OnError adds a listener that hears, as an [*errors.Remote], that the other end
 // refused or failed a one-way call or a signal of ours. With no listener the
 // error is logged. The connection is nil for a local call that waited for Poll.
-func (r *RPC) OnError(fn func(*peer.Conn, error)) (remove func()) { return r.onError.add(fn) }
+func (r *RPC) OnError(fn func(*peer.Conn, error)) (remove func()) { return r.listeners.onError.add(fn) }
+
+// connListeners hear what happens to any of an RPC's connections. They are safe for concurrent use.
+type connListeners struct {
+	onConnect    listeners[func(*peer.Conn)]
+	onDisconnect listeners[func(*peer.Conn, error)]
+	onDraining   listeners[func(*peer.Conn)]
+	onError      listeners[func(*peer.Conn, error)]
+	// claimFailure is for sibling packages. One that returns true keeps a failure from onError and the log.
+	claimFailure listeners[func(*peer.Conn, *errors.Remote) bool]
+
+	failures atomic.Int64 // reports that wait for onError
+}
 
 // report passes on the failure of a one-way call to log's connection, or of a
 // local one. It runs listeners, so only the executor may call it.
-func (r *RPC) report(log *logger, failure *errors.Remote) {
-	for _, claim := range r.claimFailure.all() {
+func (l *connListeners) report(log *logger, failure *errors.Remote) {
+	for _, claim := range l.claimFailure.all() {
 		if log.conn != nil && (*claim)(log.conn, failure) {
 			return
 		}
 	}
-	heard := r.onError.all()
+	heard := l.onError.all()
 	if len(heard) == 0 {
 		log.warn("farcall: call failed", "error", failure.Error())
 	}

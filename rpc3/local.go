@@ -33,7 +33,7 @@ func (o *outgoing) runLocally(ctx context.Context) error {
 	}
 	deferred := r.executor.Defer(executor.Func(func() {
 		if failure := run(context.WithoutCancel(ctx)); failure != nil {
-			r.report(&r.log, failure)
+			r.listeners.report(&r.log, failure)
 		}
 	}))
 	if deferred {

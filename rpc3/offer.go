@@ -32,7 +32,7 @@ func (h hooks) Streams(conn *peer.Conn) []rpchook.Stream {
 }
 
 func (h hooks) ClaimFailures(claim func(*peer.Conn, *errors.Remote) bool) {
-	h.rpc.claimFailure.add(claim)
+	h.rpc.listeners.claimFailure.add(claim)
 }
 
 func (h hooks) Offerer(conn *peer.Conn, name string, channel uint8) rpchook.Offerer {

@@ -47,7 +47,7 @@ func (q *request) startPooled(ctx context.Context, done func(outbound.Outcome)) 
 func (p *pooledRequest) Exchange(
 	ctx context.Context, conn pool.Conn, alarm pool.Alarm,
 ) (_ outbound.Outcome, rest func(context.Context) outbound.Outcome) {
-	s, pending := sessionOf(conn), p.rpc.blockingRequest()
+	s, pending := sessionOf(conn), p.rpc.blocking.get()
 	p.session, p.stuck = s, alarm.Stuck
 	pending.Interruptible = alarm.Silence != nil
 	out, finished := outbound.Outcome{Err: p.send(ctx, pending)}, true
@@ -57,7 +57,7 @@ func (p *pooledRequest) Exchange(
 	if !finished {
 		return out, func(ctx context.Context) outbound.Outcome { return s.outbound.Wait(ctx, pending) }
 	}
-	p.rpc.blockingRequests.Put(pending)
+	p.rpc.blocking.put(pending)
 	noticeShutdown(s, out.Err)
 	return out, nil
 }

@@ -1,14 +1,10 @@
 package rpc3
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
-	"sync/atomic"
 
-	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/signature"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/rpc3/internal/message"
@@ -46,46 +42,6 @@ func AllowDeref() Option { return func(o *options) { o.allowDeref = true } }
 // A context, a [*Caller] and a stream are not counted.
 func MinArgs(n int) Option { return func(o *options) { o.minArgs, o.hasMinArgs = n, true } }
 
-// An entry is all that has ever been registered under one name. It is never
-// removed, so that connections can keep a pointer to it.
-type entry struct {
-	function atomic.Pointer[function]
-	retired  atomic.Bool // it had a function once
-	slots    listeners[slot]
-	signal   atomic.Bool // it had a slot once
-}
-
-type registry struct {
-	entries sync.Map   // string → *entry
-	mu      sync.Mutex // held to change functions
-}
-
-func (g *registry) find(name string) *entry {
-	v, _ := g.entries.Load(name)
-	e, _ := v.(*entry)
-	return e
-}
-
-func (g *registry) ensure(name string) *entry {
-	v, _ := g.entries.LoadOrStore(name, &entry{})
-	return v.(*entry)
-}
-
-// add registers all of the functions, or none.
-func (g *registry) add(functions ...*function) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, f := range functions {
-		if e := g.find(f.name); e != nil && e.function.Load() != nil {
-			return fmt.Errorf("rpc3: register %q: the name is taken; unregister it first", f.name)
-		}
-	}
-	for _, f := range functions {
-		g.ensure(f.name).function.Store(f)
-	}
-	return nil
-}
-
 func checkName(name string) error {
 	if name == "" || len(name) > message.MaxName {
 		return fmt.Errorf("a name has 1 to %d bytes, and this one has %d", message.MaxName, len(name))
@@ -102,7 +58,7 @@ func checkName(name string) error {
 // One parameter may be a stream, as an iter.Seq2[T, error]. So may the value that
 // it returns, which can also be an iter.Seq[T]. See [Stream].
 func (r *RPC) Register(name string, fn any, opts ...Option) error {
-	return r.register(name, fn, signature.Function, opts)
+	return r.registry.register(name, fn, signature.Function, opts)
 }
 
 // MustRegister is like [RPC.Register], but panics on an error.
@@ -116,26 +72,7 @@ func (r *RPC) MustRegister(name string, fn any, opts ...Option) {
 // as (*Player).Heal. Callers choose the object with [Target.On] or [Target.OnID].
 // To serve several types under one name, give an interface's method.
 func (r *RPC) RegisterMethod(name string, method any, opts ...Option) error {
-	return r.register(name, method, signature.Method, opts)
-}
-
-func (r *RPC) register(name string, fn any, role signature.Role, opts []Option) error {
-	f, err := r.registrable(name, fn, role, opts)
-	if err != nil {
-		return err
-	}
-	return r.registry.add(f)
-}
-
-func (r *RPC) registrable(name string, fn any, role signature.Role, opts []Option) (*function, error) {
-	f, err := r.newFunction(name, fn, role, opts)
-	if err == nil && f.forSlot {
-		err = errors.New("SlotPriority and BoundTo are for Slot")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("rpc3: register %q: %w", name, err)
-	}
-	return f, nil
+	return r.registry.register(name, method, signature.Method, opts)
 }
 
 // RegisterService registers every exported method of service as
@@ -155,7 +92,7 @@ func (r *RPC) RegisterService(prefix string, service any, opts ...Option) error 
 		if isPlumbing(v.Type(), m.Name, method.Type()) {
 			continue
 		}
-		f, err := r.registrable(qualify(prefix, m.Name), method.Interface(), signature.Function, opts)
+		f, err := r.registry.registrable(qualify(prefix, m.Name), method.Interface(), signature.Function, opts)
 		if err != nil {
 			return err
 		}
@@ -202,23 +139,10 @@ func qualify(prefix, name string) string {
 
 // Unregister removes a function or method, and reports whether there was one.
 // Later calls fail with errors.FunctionNoLongerRegistered; running ones finish.
-func (r *RPC) Unregister(name string) bool {
-	r.registry.mu.Lock()
-	defer r.registry.mu.Unlock()
-	if !r.Registered(name) {
-		return false
-	}
-	e := r.registry.find(name)
-	e.retired.Store(true)
-	e.function.Store(nil)
-	return true
-}
+func (r *RPC) Unregister(name string) bool { return r.registry.remove(name) }
 
 // Registered reports whether a function or method has the name.
-func (r *RPC) Registered(name string) bool {
-	e := r.registry.find(name)
-	return e != nil && e.function.Load() != nil
-}
+func (r *RPC) Registered(name string) bool { return r.registry.function(name) != nil }
 
 // A Signature describes a registered function or method, in Go's type names.
 // A stream of T is "stream T", and a parameter that [MinArgs] lets a call leave out is "optional T".
@@ -231,16 +155,7 @@ type Signature struct {
 
 // Functions describes what is registered, sorted by name. Registering it as
 // [ListFunctions] lets tools ask.
-func (r *RPC) Functions() []Signature {
-	var all []Signature
-	for _, v := range r.registry.entries.Range {
-		if f := v.(*entry).function.Load(); f != nil {
-			all = append(all, f.describe())
-		}
-	}
-	slices.SortFunc(all, func(a, b Signature) int { return cmp.Compare(a.Name, b.Name) })
-	return all
-}
+func (r *RPC) Functions() []Signature { return r.registry.describe() }
 
 // ListFunctions is the name under which "farcall list" expects [RPC.Functions].
 const ListFunctions = "farcall.Functions"

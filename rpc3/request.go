@@ -3,6 +3,7 @@ package rpc3
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/farcall/farcall/errors"
@@ -95,14 +96,14 @@ func (q *request) exchange(ctx context.Context) outbound.Outcome {
 	if q.session == nil || q.stream != nil {
 		return q.startAndWait(ctx, func() {})
 	}
-	pending := q.rpc.blockingRequest()
+	pending := q.rpc.blocking.get()
 	q.from.request.BeginNested()
 	out := outbound.Outcome{Err: q.send(ctx, pending)}
 	if out.Err == nil {
 		out = q.session.outbound.Wait(ctx, pending)
 	}
 	q.from.request.EndNested()
-	q.rpc.blockingRequests.Put(pending)
+	q.rpc.blocking.put(pending)
 	captureHeaders(ctx, out.Headers)
 	return withName(q.name, out)
 }
@@ -227,3 +228,18 @@ func withName(name string, out outbound.Outcome) outbound.Outcome {
 	}
 	return out
 }
+
+// blockingRequests recycles the requests that a goroutine waits for. Each RPC has its
+// own, as a channel that was made in a synctest bubble must stay there.
+type blockingRequests struct{ spare sync.Pool }
+
+func (b *blockingRequests) get() *outbound.Request {
+	if pending, ok := b.spare.Get().(*outbound.Request); ok {
+		pending.Interruptible = false
+		return pending
+	}
+	return outbound.Blocking()
+}
+
+// put takes back a request whose wait is over.
+func (b *blockingRequests) put(pending *outbound.Request) { b.spare.Put(pending) }

@@ -3,21 +3,16 @@ package rpc3
 import (
 	"cmp"
 	"log/slog"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/farcall/farcall/codec"
-	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/internal/rpchook"
-	"github.com/farcall/farcall/internal/values"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/inbound"
 	"github.com/farcall/farcall/rpc3/internal/memory"
 	"github.com/farcall/farcall/rpc3/internal/names"
-	"github.com/farcall/farcall/rpc3/internal/outbound"
 )
 
 // Config holds an RPC's settings. The zero Config works, and a negative number
@@ -52,9 +47,9 @@ type Config struct {
 // An RPC holds the functions that others may call, and makes calls to them. It
 // is a [peer.Handler], and may serve several peers. It is safe for concurrent use.
 type RPC struct {
-	cfg     Config
-	objects atomic.Pointer[netid.Manager]
-	log     logger
+	cfg   Config
+	coder coder
+	log   logger
 
 	registry registry
 	names    names.Table
@@ -63,25 +58,19 @@ type RPC struct {
 	executor *executor.Executor
 	batch    batch
 
-	onConnect    listeners[func(*peer.Conn)]
-	onDisconnect listeners[func(*peer.Conn, error)]
-	onDraining   listeners[func(*peer.Conn)]
-	onError      listeners[func(*peer.Conn, error)]
-	incoming     listeners[Interceptor]
-	outgoing     listeners[Interceptor]
+	listeners connListeners
+	incoming  listeners[Interceptor]
+	outgoing  listeners[Interceptor]
 
-	// For sibling packages. A claimFailure that returns true keeps a failure from OnError and the log.
-	afterPoll    listeners[func()]
-	claimFailure listeners[func(*peer.Conn, *errors.Remote) bool]
-	rooms        rpchook.Rooms
-	observers    rpchook.Observers
+	// For sibling packages.
+	afterPoll listeners[func()]
+	rooms     rpchook.Rooms
+	observers rpchook.Observers
 
 	// What all connections share.
 	inbound  inbound.Shared
 	memory   memory.Budget
-	failures atomic.Int64 // reports that wait for OnError
-	// blockingRequests is not global, as a channel made in a synctest bubble must stay there.
-	blockingRequests sync.Pool
+	blocking blockingRequests
 }
 
 // New returns an RPC with no functions.
@@ -95,26 +84,28 @@ func New(cfg Config) *RPC {
 	cfg.Limits.MaxDepth = cmp.Or(max(cfg.Limits.MaxDepth, 0), 64)
 	r := &RPC{
 		cfg: cfg, log: newLogger(cfg.Logger), executor: executor.New(cfg.Polled),
-		inbound: inbound.Shared{MaxRequests: cfg.MaxRequests, MaxBytes: cfg.Limits.MaxDecoded, MaxTotalRequests: cfg.MaxTotalRequests},
-		memory:  memory.Budget{Unit: int64(cfg.Limits.MaxDecoded)},
+		coder:    coder{limits: cfg.Limits, dialect: cfg.Dialect, logger: cfg.Logger},
+		registry: registry{rules: rulesFor(cfg)},
+		inbound:  inbound.Shared{MaxRequests: cfg.MaxRequests, MaxBytes: cfg.Limits.MaxDecoded, MaxTotalRequests: cfg.MaxTotalRequests},
+		memory:   memory.Budget{Unit: int64(cfg.Limits.MaxDecoded)},
 	}
-	r.objects.Store(cfg.Objects)
+	r.coder.objects.Store(cfg.Objects)
 	return r
 }
 
 // Config returns the settings, with the defaults filled in.
 func (r *RPC) Config() Config {
 	cfg := r.cfg
-	cfg.Objects = r.objects.Load()
+	cfg.Objects = r.coder.objects.Load()
 	return cfg
 }
 
 // Objects returns [Config.Objects]. If there is none, it makes one.
 func (r *RPC) Objects() *netid.Manager {
-	if r.objects.Load() == nil {
-		r.objects.CompareAndSwap(nil, netid.NewManager())
+	if r.coder.objects.Load() == nil {
+		r.coder.objects.CompareAndSwap(nil, netid.NewManager())
 	}
-	return r.objects.Load()
+	return r.coder.objects.Load()
 }
 
 // Conns returns the open connections of all the peers that r serves, oldest first.
@@ -130,6 +121,18 @@ func openConns(sessions []*session) []*peer.Conn {
 	return conns
 }
 
+// Poll runs the calls, events, receipts and reply callbacks that were waiting
+// when it was called, in the order in which they came, and returns how many. It
+// never blocks. Without [Config.Polled], or while another Poll is running, it
+// returns 0.
+func (r *RPC) Poll() (ran int) {
+	return r.executor.Poll(func() {
+		for _, fn := range r.afterPoll.all() {
+			(*fn)()
+		}
+	})
+}
+
 // Open makes r a [peer.Handler]. Only a peer calls it.
 func (r *RPC) Open(conn *peer.Conn) peer.Receiver {
 	s := newSession(r, conn)
@@ -139,34 +142,10 @@ func (r *RPC) Open(conn *peer.Conn) peer.Receiver {
 	return s
 }
 
-// blockingRequest returns a request to wait for, which can be put back in blockingRequests after that.
-func (r *RPC) blockingRequest() *outbound.Request {
-	if pending, ok := r.blockingRequests.Get().(*outbound.Request); ok {
-		pending.Interruptible = false
-		return pending
-	}
-	return outbound.Blocking()
-}
-
 // logOf returns the logger for a session, or for this process if that is nil.
 func (r *RPC) logOf(s *session) *logger {
 	if s == nil {
 		return &r.log
 	}
 	return &s.log
-}
-
-// encoder readies e for r's messages. It adds to the settings those that all of them share.
-func (r *RPC) encoder(e *codec.Encoder, s values.Settings) {
-	e.Limits, e.Dialect = r.cfg.Limits, r.cfg.Dialect
-	s.Logger, s.ForPeers = r.cfg.Logger, true
-	values.Configure(e, s)
-}
-
-// decoder readies d for r's messages.
-func (r *RPC) decoder(d *codec.Decoder) {
-	d.Limits, d.Dialect, d.Objects = r.cfg.Limits, r.cfg.Dialect, nil
-	if objects := r.objects.Load(); objects != nil {
-		d.Objects = objects
-	}
 }

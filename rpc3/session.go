@@ -49,7 +49,7 @@ func newSession(r *RPC, conn *peer.Conn) *session {
 	s := &session{rpc: r, conn: conn, transport: transport.Of(conn), log: r.log.about(conn)}
 	s.ctx = withScope(conn.Context(), r.executor.Scope(true))
 	s.group = r.executor.NewGroup(s.transport)
-	s.events = events{rpc: r, conn: conn, log: &s.log, group: s.group}
+	s.events = events{listeners: &r.listeners, observers: &r.observers, conn: conn, log: &s.log, group: s.group}
 	s.answers.Conn, s.answers.Version1 = conn, s.transport.WireVersion() < 2
 	s.outbound = outbound.New(s.transport, &s.answers)
 	s.bindings.session = s
@@ -180,7 +180,7 @@ func (s *session) receiveAnswer(data []byte) error {
 	case message.KindReply:
 		s.outbound.Complete(a.ID, outbound.Outcome{Result: a.Result, Headers: a.Headers})
 	case message.KindFailure:
-		failure := s.rpc.failureIn(&a)
+		failure := s.rpc.coder.failureIn(&a)
 		if a.ID == 0 {
 			s.events.failed(failure)
 		} else {

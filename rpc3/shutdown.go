@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3/internal/executor"
 	"github.com/farcall/farcall/rpc3/internal/message"
 )
@@ -17,11 +16,6 @@ const (
 	maxGrace        = 5 * time.Second
 	graceRoundTrips = 8
 )
-
-// OnDraining adds a listener that hears that the other end of a connection has
-// begun [peer.Peer.Shutdown]. Running requests will finish there, and new ones
-// should go elsewhere. A [Pool] sees to that by itself.
-func (r *RPC) OnDraining(fn func(*peer.Conn)) (remove func()) { return r.onDraining.add(fn) }
 
 // A farewell is what the two ends of a connection tell each other about a
 // shutdown. It is safe for concurrent use.

@@ -38,7 +38,7 @@ type slot struct {
 // [RPC.Register], but has no result other than an error. Signals and functions
 // do not share names.
 func (r *RPC) Slot(name string, fn any, opts ...Option) (remove func(), err error) {
-	f, err := r.newFunction(name, fn, signature.Function, opts)
+	f, err := newFunction(r.registry.rules, name, fn, signature.Function, opts)
 	var record *identity.Record
 	if err == nil && f.bound && idOf(f.object) != 0 {
 		record = identity.Of(f.object)

@@ -36,7 +36,7 @@ func Stream[T any](ctx context.Context, t Target, name string, args ...any) iter
 func (t *Target) stream(ctx context.Context, name string, args []any, item any, yield func() bool) error {
 	left := false
 	err := t.invoke(ctx, name, args, sink(func(ctx context.Context, items *stream.Reader) error {
-		decoder := t.rpc.newResultDecoder(name)
+		decoder := newResultDecoder(&t.rpc.coder, name)
 		for {
 			encoded, err := items.Next(ctx)
 			if err != nil {

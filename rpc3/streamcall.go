@@ -165,7 +165,7 @@ func (a *streamAttempt) sendSource() {
 	defer func() { a.endSource(err) }()
 	a.log.protect("the iterator of a call's argument", func() {
 		w := itemWriter{encoder: new(codec.Encoder), stream: a.call.Writer, refuse: func(err error) error { return err }}
-		a.rpc.encoder(w.encoder, values.Settings{})
+		a.rpc.coder.prepareEncoder(w.encoder, values.Settings{})
 		err = w.writeAll(a.ctx, a.streams.source)
 	})
 }

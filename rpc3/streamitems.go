@@ -58,9 +58,9 @@ type resultDecoder struct {
 	count   int
 }
 
-func (r *RPC) newResultDecoder(name string) *resultDecoder {
+func newResultDecoder(c *coder, name string) *resultDecoder {
 	d := &resultDecoder{name: name}
-	r.decoder(&d.decoder)
+	c.prepareDecoder(&d.decoder)
 	return d
 }
 

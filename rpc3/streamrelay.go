@@ -102,7 +102,7 @@ func (r *relay) deliverItem(encoded []byte) error {
 		return callError(r.name, err)
 	}
 	if r.decoder == nil {
-		r.decoder = r.rpc.newResultDecoder(r.name)
+		r.decoder = newResultDecoder(&r.rpc.coder, r.name)
 	}
 	if err := r.decoder.decode(encoded, r.item); err != nil {
 		return err

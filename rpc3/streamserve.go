@@ -66,7 +66,7 @@ func (s *handlerStreams) run(ctx context.Context, r *RPC, fr *frame, reply *buff
 	var argument argumentReader
 	if f.ArgItem != nil {
 		argument.ctx, argument.items, argument.memory = ctx, s.call.Reader, s.memory
-		r.decoder(&argument.decoder)
+		r.coder.prepareDecoder(&argument.decoder)
 		argument.decoder.AllowDeref, argument.decoder.Reserve = f.allowDeref, argument.loan.Take
 		fr.in[f.StreamArg].Set(reflect.MakeFunc(f.Type.In(f.StreamArg), argument.iterate))
 	}

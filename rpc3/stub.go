@@ -54,7 +54,11 @@ func (t Target) stub(name string, typ reflect.Type) (reflect.Value, error) {
 	if typ.Kind() != reflect.Func {
 		return reflect.Value{}, fmt.Errorf("%v is not a func; skip it with `rpc:\"-\"`", typ)
 	}
-	s, err := t.rpc.signatures().Of(typ, signature.Stub)
+	rules := rulesFor(Config{}) // the zero Target can be bound too, and its calls fail
+	if t.rpc != nil {
+		rules = t.rpc.registry.rules
+	}
+	s, err := rules.Of(typ, signature.Stub)
 	err = cmp.Or(err, checkName(name))
 	switch {
 	case err != nil:
