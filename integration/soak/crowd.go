@@ -100,7 +100,7 @@ func (c *crowd) dial(ctx context.Context, rpc *rpc3.RPC, by route) (connection, 
 	if err != nil {
 		return connection{}, err
 	}
-	client, err := peer.New(socket, rpc, peer.Config{Timeout: c.timeout})
+	client, err := peer.New(socket, rpc, peer.Config{Timeout: c.timeout, HandshakeTimeout: c.timeout / 2})
 	if err != nil {
 		return connection{}, err
 	}

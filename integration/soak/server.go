@@ -89,7 +89,9 @@ func listen(s settings) (*server, error) {
 	if err := srv.league.define(); err != nil {
 		return nil, err
 	}
-	srv.peer, err = peer.Listen(s.UDPAddr, rpc, peer.Config{Certificate: cert, MaxConns: 1 << 20, Timeout: s.Timeout, Admit: admit})
+	srv.peer, err = peer.Listen(s.UDPAddr, rpc, peer.Config{
+		Certificate: cert, Admit: admit, MaxConns: 1 << 20, Timeout: s.Timeout, HandshakeTimeout: s.Timeout / 2,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -164,6 +164,9 @@ func (o options) expected() []event {
 	}
 	if o.players > 0 && o.cuts > 0 {
 		wanted = append(wanted, moved, closedOut, returned, vanished)
+		if o.stay > o.timeout+o.linger { // otherwise few rooms last until a late player is back
+			wanted = append(wanted, cameLate)
+		}
 	}
 	return wanted
 }
