@@ -1,14 +1,12 @@
 package fleet_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/fleet"
+	"github.com/farcall/farcall/internal/logtest"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/room"
@@ -54,7 +53,7 @@ func admit(_ context.Context, a peer.Applicant) (any, error) {
 type scene struct {
 	t       *testing.T
 	servers []*server
-	log     logBuffer
+	log     logtest.Buffer
 }
 
 type server struct {
@@ -211,21 +210,4 @@ func invoke(t *testing.T, to rpc3.Target, name string) string {
 	result, err := rpc3.Invoke[string](t.Context(), to, name)
 	require.NoError(t, err)
 	return result
-}
-
-type logBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (l *logBuffer) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buf.Write(line)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buf.String()
 }

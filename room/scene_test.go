@@ -1,7 +1,6 @@
 package room_test
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/farcalltest"
+	"github.com/farcall/farcall/internal/logtest"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room"
@@ -48,7 +48,7 @@ type scene struct {
 	*farcalltest.Cluster
 	t    *testing.T
 	host *room.Host
-	log  logBuffer
+	log  logtest.Buffer
 }
 
 // play runs a test in virtual time.
@@ -178,21 +178,4 @@ func invoke[T any](t *testing.T, to rpc3.Target, name string, args ...any) T {
 	result, err := rpc3.Invoke[T](t.Context(), to, name, args...)
 	require.NoError(t, err)
 	return result
-}
-
-type logBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (l *logBuffer) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buf.Write(line)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buf.String()
 }

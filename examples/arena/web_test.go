@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,6 +16,14 @@ import (
 	"github.com/farcall/farcall/examples/internal/browsertest"
 	"github.com/farcall/farcall/examples/internal/exampletest"
 )
+
+var long = flag.Bool("long", false, "also run the tests that start a second browser, or build the farcall command")
+
+func needLong(t *testing.T) {
+	if !*long {
+		t.Skip("needs -long")
+	}
+}
 
 // startWeb returns the page's address, and the one for terminals.
 func startWeb(t *testing.T, flags ...string) (url, addr string) {
@@ -52,6 +61,7 @@ func enterMatch(page *browsertest.Page, url string) {
 }
 
 func TestBothCarriersFeelTheFlagsAndOutlastAReload(t *testing.T) {
+	needLong(t)
 	t.Parallel()
 	page := browsertest.Open(t)
 	url, _ := startWeb(t, "-bots", "1", "-kills", "99", "-delay", "30ms", "-loss", "1%")
@@ -70,6 +80,7 @@ func TestBothCarriersFeelTheFlagsAndOutlastAReload(t *testing.T) {
 }
 
 func TestThePagesDeclarationsAreCurrent(t *testing.T) {
+	needLong(t)
 	t.Parallel()
 	_, addr := startWeb(t, "-bots", "0")
 	joinAsTerminal(t, addr) // which opens a match

@@ -51,6 +51,7 @@ func TestCallsPassATransfer(t *testing.T) {
 }
 
 func TestTwoConnectionsShareABottleneck(t *testing.T) {
+	needLong(t)
 	shallow := broadband
 	shallow.Queue = 5 * time.Millisecond
 	for name, link := range map[string]netsim.Link{"10 Mbit": broadband, "10 Mbit, 5 ms queue": shallow, "256 kbit": narrow} {

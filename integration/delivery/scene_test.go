@@ -1,6 +1,6 @@
 // Package delivery_test measures delivery on bad and busy links, in virtual
 // time, and holds it to the targets in docs/delivery.md. Run it with -v to see
-// the figures, and with -full for the published sample sizes.
+// the figures, with -long for the slow tests too, and with -full for the published sample sizes.
 package delivery_test
 
 import (
@@ -20,7 +20,16 @@ import (
 	"github.com/farcall/farcall/rpc3"
 )
 
-var full = flag.Bool("full", false, "use the published numbers of seeds and samples")
+var (
+	long = flag.Bool("long", false, "also run the tests that fill a link for long")
+	full = flag.Bool("full", false, "like -long, with the published numbers of seeds and samples")
+)
+
+func needLong(t *testing.T) {
+	if !*long && !*full {
+		t.Skip("needs -long")
+	}
+}
 
 func size[T any](quick, published T) T {
 	if *full {

@@ -124,6 +124,7 @@ func TestAGameJoinsALinkThatADownloadHasFilled(t *testing.T) {
 }
 
 func TestATransferSharesWithADownload(t *testing.T) {
+	needLong(t)
 	for _, link := range homes() {
 		t.Run(describe(link), func(t *testing.T) {
 			var loss float64
@@ -154,6 +155,7 @@ func TestATransferSharesWithADownload(t *testing.T) {
 
 // While they compete with a download, transfers fill the queue too. They must not go on competing with each other.
 func TestTheQueueEmptiesWhenADownloadEnds(t *testing.T) {
+	needLong(t)
 	for _, transfers := range size([]int{2}, []int{1, 2, 4}) {
 		t.Run(fmt.Sprint(transfers, " transfers"), func(t *testing.T) {
 			medians := overSeeds(t, home(oneWay, 400*time.Millisecond), func(s *scene, lead time.Duration) float64 {

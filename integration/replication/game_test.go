@@ -6,8 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/farcalltest"
+	"github.com/farcall/farcall/internal/logtest"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/replica"
@@ -133,27 +132,9 @@ func (s setup) playCase(t *testing.T, name string, test func(*testing.T, *game))
 	})
 }
 
-// A logbook keeps what is logged as a warning or worse. It is safe for concurrent use.
-type logbook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logbook) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
-
-func (l *logbook) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
-// keepLog sends every machine's log to the logbook that it returns.
-func (s *setup) keepLog() *logbook {
-	l := &logbook{}
+// keepLog sends every machine's log to the buffer that it returns.
+func (s *setup) keepLog() *logtest.Buffer {
+	l := &logtest.Buffer{}
 	logger := slog.New(slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	s.Server.RPC.Logger, s.Client.RPC.Logger = logger, logger
 	return l

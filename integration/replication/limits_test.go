@@ -15,11 +15,18 @@ import (
 
 	"github.com/farcall/farcall/errors"
 	"github.com/farcall/farcall/farcalltest"
+	"github.com/farcall/farcall/internal/logtest"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
 )
 
 var long = flag.Bool("long", false, "also run the tests that take many seconds")
+
+func needLong(t *testing.T) {
+	if !*long {
+		t.Skip("needs -long")
+	}
+}
 
 // lowLimits are ways in which one end may take less than the other sends.
 var lowLimits = map[string]func(*farcalltest.MachineConfig){
@@ -31,7 +38,7 @@ var lowLimits = map[string]func(*farcalltest.MachineConfig){
 }
 
 // withLowLimits runs the test with each low limit at each end. The client has had time to join.
-func withLowLimits(t *testing.T, s setup, test func(*testing.T, *game, *logbook)) {
+func withLowLimits(t *testing.T, s setup, test func(*testing.T, *game, *logtest.Buffer)) {
 	for limit, lower := range lowLimits {
 		for _, end := range []string{"server", "client"} {
 			s := s
@@ -78,7 +85,7 @@ func loadSigns(count int) func(*replica.World) error {
 }
 
 func TestALowLimitNeverLeavesAClientWaitingToJoin(t *testing.T) {
-	withLowLimits(t, setup{clients: 1, prepare: loadSigns(1500)}, func(t *testing.T, g *game, _ *logbook) {
+	withLowLimits(t, setup{clients: 1, prepare: loadSigns(1500)}, func(t *testing.T, g *game, _ *logtest.Buffer) {
 		g.requireRightOrRefused()
 	})
 }
@@ -86,7 +93,7 @@ func TestALowLimitNeverLeavesAClientWaitingToJoin(t *testing.T) {
 func TestALowLimitNeverLetsAClientDiverge(t *testing.T) {
 	for _, length := range []int{700, 2000} { // one that fits a packet, and one that does not
 		t.Run(fmt.Sprint(length, " bytes each"), func(t *testing.T) {
-			withLowLimits(t, setup{clients: 1, prepare: loadSigns(10)}, func(t *testing.T, g *game, _ *logbook) {
+			withLowLimits(t, setup{clients: 1, prepare: loadSigns(10)}, func(t *testing.T, g *game, _ *logtest.Buffer) {
 				for _, text := range []string{"short", strings.Repeat("x", length)} {
 					for s := range replica.All[sign](g.Server) {
 						s.Text = text
@@ -101,7 +108,7 @@ func TestALowLimitNeverLetsAClientDiverge(t *testing.T) {
 }
 
 func TestALowLimitNeverLosesAReliableCallUnnoticed(t *testing.T) {
-	withLowLimits(t, setup{clients: 1, prepare: registerSign}, func(t *testing.T, g *game, log *logbook) {
+	withLowLimits(t, setup{clients: 1, prepare: registerSign}, func(t *testing.T, g *game, log *logtest.Buffer) {
 		if g.closeCause(0) != nil {
 			g.requireRightOrRefused()
 			return
@@ -126,9 +133,7 @@ func TestALowLimitNeverLosesAReliableCallUnnoticed(t *testing.T) {
 }
 
 func TestALevelOfHalfAMillionNodesCanBeJoined(t *testing.T) {
-	if !*long {
-		t.Skip("needs -long")
-	}
+	needLong(t)
 	setup{clients: 1, prepare: loadSigns(500_000)}.play(t, func(t *testing.T, g *game) {
 		assert.Equal(t, 500_000, g.Clients[0].Stats().Nodes)
 	})
@@ -146,6 +151,7 @@ func (g *game) burst(mebibytes int) (sent [][]byte, copied *sign) {
 }
 
 func TestAlmost32MiBOfReliableCallsMayWait(t *testing.T) {
+	needLong(t)
 	for name, sendQueue := range map[string]int{"the default SendQueue": 0, "a small SendQueue": 1 << 20} {
 		s := setup{clients: 1, prepare: registerSign}
 		s.Server.Peer.SendQueue = sendQueue

@@ -87,6 +87,7 @@ func TestAClientSurvivesAPauseWhileALargeCollectionChanges(t *testing.T) {
 
 // A server that loads a level neither polls nor ticks, and its clients are not to blame.
 func TestAServersPauseDisconnectsNobody(t *testing.T) {
+	needLong(t)
 	const size, loading = 4200, 31 * time.Second
 	despawn := func(_ *game, n *replica.Node) error {
 		n.Despawn()

@@ -40,9 +40,7 @@ func (v *vault) OnTeam(c *replica.Client) bool { return c.ID()%2+1 == v.Team }
 
 // So many clients are served by several goroutines, which share encoded entries among them.
 func TestACrowdOnALossyLinkIsSentNoOtherClientsFields(t *testing.T) {
-	if !*long {
-		t.Skip("needs -long")
-	}
+	needLong(t)
 	s := setup{clients: 260, prepare: func(w *replica.World) error { return replica.Register[vault](w, "Vault") }}
 	s.play(t, func(t *testing.T, g *game) {
 		vaults := []*vault{{}, {}, {}, {}}

@@ -15,6 +15,7 @@ import (
 // Most of a herd is stirred in every frame, which is several times what client 0's link carries.
 func TestNothingStarvesWhateverElseChanges(t *testing.T) {
 	const size, calm = 200, 20
+	quick := []string{"owners, the slow client among them", "spawns and despawns"}
 	for name, c := range map[string]struct {
 		stir    func(h *herd, number int) error
 		watched int // how many sheep client 0 always has
@@ -52,6 +53,9 @@ func TestNothingStarvesWhateverElseChanges(t *testing.T) {
 			return err
 		}, calm},
 	} {
+		if !*long && !slices.Contains(quick, name) {
+			continue
+		}
 		pasture(2, nearby).playCase(t, name, func(t *testing.T, g *game) {
 			g.player(0).SetView(0, 0, 10)
 			h := newHerd(g, size)
