@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -92,9 +93,11 @@ func (c *calls) trace(ctx context.Context, call *rpc3.CallInfo, next func(contex
 			span.SetAttributes(semconv.NetworkPeerAddress(addr.IP.String()), semconv.NetworkPeerPort(addr.Port))
 		}
 	}
-	span.SetAttributes(c.outcome(call, err).attributes()...)
-	if err != nil {
-		span.SetStatus(codes.Error, err.Error())
+	failure := c.failure(ctx, call, err)
+	span.SetAttributes(c.outcome(call, failure).attributes()...)
+	if failure != nil {
+		// The text may quote a client. OTLP's strings are protobuf's, which must be UTF-8.
+		span.SetStatus(codes.Error, strings.ToValidUTF8(failure.Error(), "\ufffd"))
 	}
 	return err
 }
@@ -106,7 +109,7 @@ func (c *calls) measure(ctx context.Context, call *rpc3.CallInfo, next func(cont
 	if observe.Parting(call.Name, err) {
 		return err
 	}
-	s := c.table.get(seriesKey{call.Name, call.Request, c.server(call), c.outcome(call, err)})
+	s := c.table.get(seriesKey{call.Name, call.Request, c.server(call), c.outcome(call, c.failure(ctx, call, err))})
 	c.duration.Record(ctx, took, s.duration...)
 	c.size.Add(ctx, int64(call.Size), s.size...)
 	return err
@@ -131,6 +134,14 @@ func (c *calls) server(call *rpc3.CallInfo) string {
 		return serverOf(call.Conn)
 	}
 	return ""
+}
+
+// failure returns the error that a call counts with, given the one that it has just returned.
+func (c *calls) failure(ctx context.Context, call *rpc3.CallInfo, err error) error {
+	if c.outgoing {
+		return err
+	}
+	return observe.Outcome(ctx, call, err)
 }
 
 func (c *calls) outcome(call *rpc3.CallInfo, err error) outcome {

@@ -67,11 +67,12 @@ func (m *meter) gauge(name, unit, description string) metric.Float64Observable {
 
 // start has each collection call observe, unless an instrument could not be made.
 func (m *meter) start(observe metric.Callback) (stop func() error, err error) {
-	if m.err == nil {
-		var registration metric.Registration
-		if registration, m.err = m.RegisterCallback(observe, m.observed...); m.err == nil {
-			return registration.Unregister, nil
-		}
+	if m.err != nil {
+		return nil, fmt.Errorf("otelfarcall: %w", m.err)
 	}
-	return nil, fmt.Errorf("otelfarcall: %w", m.err)
+	registration, err := m.RegisterCallback(observe, m.observed...)
+	if err != nil {
+		return nil, fmt.Errorf("otelfarcall: %w", err)
+	}
+	return registration.Unregister, nil
 }

@@ -152,6 +152,8 @@ func TestReplicationIsCountedBetweenRareCollections(t *testing.T) {
 		c := farcalltest.New(t, 1, farcalltest.Config{Server: machine(replica.NewServer), Client: machine(replica.NewClient)})
 		server := newRecorder(t, otelfarcall.Config{})
 		server.started(otelfarcall.InstrumentWorld(worlds[0], server.cfg))
+		client := newRecorder(t, otelfarcall.Config{})
+		client.started(otelfarcall.InstrumentWorld(worlds[1], client.cfg))
 		assert.Empty(t, server.series("farcall.replica.ticks"), "a world that does not tick holds up no collection")
 
 		b := new(ball)
@@ -177,7 +179,21 @@ func TestReplicationIsCountedBetweenRareCollections(t *testing.T) {
 		sent := server.series("farcall.replica.sent")
 		assert.InEpsilon(t, 8*ticks, sent["X Ball"], 0.1)
 		assert.Less(t, sent["Colour Ball"], 8.0)
+
+		assert.Equal(t, values{"": 1}, client.series("farcall.replica.nodes"))
+		for _, name := range []string{"lost", "over_budget", "clients", "sent"} {
+			assert.Empty(t, client.series("farcall.replica."+name), "only a server knows %s", name)
+		}
 	})
+}
+
+func TestNothingToInstrumentIsAnError(t *testing.T) {
+	_, err := otelfarcall.Instrument(nil, otelfarcall.Config{})
+	require.ErrorContains(t, err, "the RPC is nil")
+	_, err = otelfarcall.InstrumentWorld(nil, otelfarcall.Config{})
+	require.ErrorContains(t, err, "the world is nil")
+	_, err = otelfarcall.InstrumentRooms(nil, otelfarcall.Config{})
+	require.ErrorContains(t, err, "the host is nil")
 }
 
 func BenchmarkLocalCall(b *testing.B) {

@@ -13,6 +13,7 @@ package otelfarcall
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -48,8 +49,8 @@ type Config struct {
 	MaxCodes int
 	// MaxServers does the same for the pairs of server.address and server.port. The default is 64.
 	MaxServers int
-	// Attributes are added to every metric and span. Two RPCs or worlds that share
-	// a MeterProvider need different ones. The default is none.
+	// Attributes are added to every metric and span. Two RPCs, worlds or hosts that
+	// share a MeterProvider need different ones. The default is none.
 	Attributes []attribute.KeyValue
 }
 
@@ -71,9 +72,12 @@ func (c Config) withDefaults() Config {
 }
 
 // Instrument measures r's connections, calls and streams, and traces its calls, until
-// stop is called. Both may be called from any goroutine, at any time. Interceptors
-// that r already has are outside the measurement, and later ones inside it.
+// stop is called. Instrument and stop may be called from any goroutine, at any time.
+// Interceptors that r already has are outside the measurement, and later ones inside it.
 func Instrument(r *rpc3.RPC, cfg Config) (stop func() error, err error) {
+	if r == nil {
+		return nil, errors.New("otelfarcall: the RPC is nil")
+	}
 	cfg = cfg.withDefaults()
 	m := newMeter(cfg)
 	conns, traffic := newConnections(m), newTraffic(cfg, m, newStreamInstruments(m))

@@ -15,11 +15,15 @@ import (
 
 // InstrumentRooms measures all of host's rooms, present and future, until stop is
 // called: their number, seats and ticks, and in each its calls, streams, world and
-// motion.Motion. It also traces their calls. Both may be called from any goroutine.
+// motion.Motion. It also traces their calls. InstrumentRooms and stop may be called
+// from any goroutine.
 //
 // The rooms of one kind count together, under the attribute farcall.room.kind. The
 // connections that clients dial are those of the host's RPC, which [Instrument] measures.
 func InstrumentRooms(host *room.Host, cfg Config) (stop func() error, err error) {
+	if host == nil {
+		return nil, errors.New("otelfarcall: the host is nil")
+	}
 	rs := newRooms(host, cfg.withDefaults())
 	unregister, err := rs.meter.start(rs.observe)
 	if err != nil {

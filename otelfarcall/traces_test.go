@@ -2,6 +2,7 @@ package otelfarcall_test
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -153,5 +154,15 @@ func TestOneSpanAtEachEndCoversAWholeStream(t *testing.T) {
 			assert.GreaterOrEqual(t, span.EndTime().Sub(span.StartTime()), time.Minute)
 			assert.Contains(t, span.Attributes(), attribute.String("error.type", "busy"))
 		}
+	})
+}
+
+func TestASpansStatusIsValidUTF8WhateverAClientSends(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, 1)
+		c.Server.RPC.MustRegister("Buy", func(item string) error { return fmt.Errorf("there is no %s", item) })
+		server := record(t, c.Server.RPC, otelfarcall.Config{})
+		require.Error(t, invoke(t.Context(), c.Clients[0].RPC, "Buy", "sw\xffrd"))
+		assert.Contains(t, server.span("Buy").Status().Description, "there is no sw\ufffdrd")
 	})
 }

@@ -38,6 +38,21 @@ func TestCallsThatReachNoHandlerAndRefusalsAreCounted(t *testing.T) {
 	})
 }
 
+func TestARequestThatIsAnsweredTooLateHasFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, 1)
+		c.Server.RPC.MustRegister("Slow", func() { time.Sleep(time.Second) })
+		server := record(t, c.Server.RPC, otelfarcall.Config{})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second/2)
+		defer cancel()
+		require.ErrorIs(t, invoke(ctx, c.Clients[0].RPC, "Slow"), context.DeadlineExceeded)
+		time.Sleep(time.Second)
+
+		assert.Equal(t, map[string]float64{"deadline_exceeded request Slow 12 farcall": 1}, server.series("rpc.server.call.duration"))
+		assert.Contains(t, server.span("Slow").Status().Description, "after its caller's deadline")
+	})
+}
+
 func TestASilentConnectionIsCountedAndHasNoRoundTrip(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster(t, 1)

@@ -2,6 +2,7 @@ package otelfarcall
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"sync"
@@ -18,11 +19,14 @@ import (
 // sampleInterval is well within the ten seconds for which a snapshot keeps a world counting its traffic.
 const sampleInterval = time.Second
 
-// InstrumentWorld measures w's ticks, clients, nodes and traffic, and its
-// motion.Motion if it has one, until stop is called. Both may be called from any
-// goroutine. The figures are taken inside the game loop, so a collection never
+// InstrumentWorld measures w's ticks and nodes, a server's clients and traffic, and w's
+// motion.Motion if it has one, until stop is called. InstrumentWorld and stop may be
+// called from any goroutine. The figures are taken inside the game loop, so a collection never
 // waits for it. Of cfg, only MeterProvider and Attributes apply.
 func InstrumentWorld(w *replica.World, cfg Config) (stop func() error, err error) {
+	if w == nil {
+		return nil, errors.New("otelfarcall: the world is nil")
+	}
 	m := newMeter(cfg.withDefaults())
 	instruments, probe := newWorldInstruments(m), new(worldProbe)
 	unregister, err := m.start(func(_ context.Context, o metric.Observer) error {
@@ -66,9 +70,9 @@ type worldProbe struct {
 	latest atomic.Pointer[replica.Snapshot]
 }
 
-// ask has the next Tick take a snapshot. It never waits.
+// ask has the next Tick take a snapshot, unless w is a client's and so counts no traffic. It never waits.
 func (p *worldProbe) ask(w *replica.World) {
-	if p.asked.Swap(true) {
+	if !observe.IsServer(w) || p.asked.Swap(true) {
 		return
 	}
 	queued := observe.AfterTick(w, func() {
@@ -85,6 +89,7 @@ type fieldName struct{ typ, field string }
 // A worldTally adds up the figures of worlds.
 type worldTally struct {
 	ticked                  bool // a world has ticked, so there is something to report
+	onServer                bool // only a server knows of clients, lost updates and budgets
 	ticks, lost, overBudget uint64
 	tickTime                time.Duration
 	sent                    map[fieldName]int64
@@ -97,7 +102,7 @@ func (t *worldTally) add(w *replica.World, probe *worldProbe) {
 	if stats.Ticks == 0 {
 		return
 	}
-	t.ticked = true
+	t.ticked, t.onServer = true, observe.IsServer(w)
 	t.ticks += stats.Ticks
 	t.lost += stats.UpdatesLost
 	t.overBudget += stats.OverBudget
@@ -154,10 +159,12 @@ func (in *worldInstruments) observe(o metric.Observer, t *worldTally, attrs ...a
 	common := m.with()
 	o.ObserveInt64(in.ticks, int64(t.ticks), common)
 	o.ObserveFloat64(in.tickTime, t.tickTime.Seconds(), common)
-	o.ObserveInt64(in.clients, int64(t.clients), common)
-	o.ObserveInt64(in.lost, int64(t.lost), common)
-	o.ObserveInt64(in.overBudget, int64(t.overBudget), common)
 	o.ObserveInt64(in.nodes, int64(t.nodes), common)
+	if t.onServer {
+		o.ObserveInt64(in.clients, int64(t.clients), common)
+		o.ObserveInt64(in.lost, int64(t.lost), common)
+		o.ObserveInt64(in.overBudget, int64(t.overBudget), common)
+	}
 	for name, bytes := range t.sent {
 		o.ObserveInt64(in.sent, bytes, m.with(typeKey.String(name.typ), fieldKey.String(name.field)))
 	}
