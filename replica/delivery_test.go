@@ -2,6 +2,7 @@ package replica_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -103,5 +104,18 @@ func TestACrowdIsServedInParallel(t *testing.T) {
 		}
 		r.converge()
 		assert.Equal(t, 260, r.server.Stats().Clients)
+	})
+}
+
+// A client's goodbye fails the server's sends before it ends the connection's context.
+func TestAClientThatLeavesDuringABatchIsNoCauseForAWarning(t *testing.T) {
+	play(t, cleanLink, only[squad](), func(t *testing.T, r *rig) {
+		client := r.join()
+		r.server.rpc.InterceptOutgoing(func(context.Context, *rpc3.CallInfo, func(context.Context) error) error {
+			return fmt.Errorf("%w: %w", peer.ErrClosed, peer.ErrClosedByRemote)
+		})
+		r.spawn(&squad{})
+		r.until(func() bool { return client.conn.Context().Err() != nil })
+		assert.NotContains(t, r.server.logged(), "level=WARN")
 	})
 }

@@ -174,7 +174,9 @@ func (m *Mirror) ask(conn *peer.Conn) {
 	} else {
 		err = m.applicant.hello(link)
 	}
-	if err != nil {
+	if errors.Is(err, peer.ErrClosed) { // sends fail a moment before the context ends
+		_ = conn.Close() // in case only an interceptor said so
+	} else if err != nil {
 		refuse(w, conn, fmt.Errorf("the client cannot ask to join: %w", err))
 	}
 }

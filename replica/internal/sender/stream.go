@@ -79,8 +79,9 @@ func (s *stream) call(c Call, args []any) {
 func (s *stream) check(err error) {
 	switch f := s.feed; {
 	case err == nil || f.state == stopped:
-	case s.Ended():
+	case s.Ended() || errors.Is(err, peer.ErrClosed): // sends fail a moment before the context ends
 		f.state = stopped
+		f.updates.transport.CloseWith(&peer.CloseError{Err: peer.ErrClosed}) // in case only an interceptor said so
 	case errors.Is(err, peer.ErrQueueFull):
 		f.stop(fmt.Sprintf("the client is more than %d MiB behind", protocol.MaxBacklog>>20))
 	default:
