@@ -79,7 +79,7 @@ func TestInABrowser(t *testing.T) {
 	} {
 		scenes.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				s := &stage{rig: newRig(t, "ada", markup), browser: b}
+				s := &stage{rig: newRigWith(t, addMotion, "ada", markup), browser: b}
 				s.serve(s.handler)
 				s.server = httptest.NewServer(http.StripPrefix("/debug", s))
 				t.Cleanup(s.server.Close)
@@ -118,6 +118,7 @@ func markupStaysText(t *testing.T, s *stage) {
 	p.seeAsText("aside", "Fail"+markup, "because "+markup)
 	p.press("3")
 	p.see("td:first-child", quote("Player|Ammo|Name|Speed|Target"))
+	p.see("figcaption", quote("Inputs|Inputs waiting to run|Rewinds"))
 
 	p.press("4")
 	p.see("tbody", "Crate")
@@ -131,6 +132,8 @@ func markupStaysText(t *testing.T, s *stage) {
 	p.click("td:first-child", "Player")
 	assert.Contains(t, p.see("aside", "9223372036854775807"), "Only the server’s inspector can say")
 	assert.Empty(t, p.text("#client, .reason"), "a client explains nothing")
+	p.press("3")
+	p.see("figcaption", quote("Inputs not yet confirmed|Correction|Others are shown behind by|Rewinds"))
 }
 
 func streamsAndRooms(t *testing.T, s *stage) {

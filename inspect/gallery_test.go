@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/room"
@@ -31,10 +30,7 @@ func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("pass -screenshots DIR")
 	}
-	s := &stage{browser: launch(t), rig: newRigWith(t, func(w *replica.World) error {
-		_, err := motion.New(w, motion.Config{})
-		return err
-	}, "ada", "bob", "cy", "dee", "eve", "finn", "gus")}
+	s := &stage{browser: launch(t), rig: newRigWith(t, addMotion, "ada", "bob", "cy", "dee", "eve", "finn", "gus")}
 	s.server = httptest.NewServer(s)
 	t.Cleanup(s.server.Close)
 	s.serve(s.handler)

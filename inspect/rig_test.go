@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/farcalltest"
+	"github.com/farcall/farcall/motion"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/peer"
@@ -73,6 +74,11 @@ func newRigWith(t *testing.T, setUp func(*replica.World) error, identities ...st
 	game := farcalltest.NewGame(t, len(identities), cfg, world(replica.NewServer), world(replica.NewClient))
 	game.Settle()
 	return &rig{Game: game, t: t, handler: Handler(game.Cluster.Server.RPC, game.Server)}
+}
+
+func addMotion(w *replica.World) error {
+	_, err := motion.New(w, motion.Config{})
+	return err
 }
 
 // simulate runs a test in virtual time.
