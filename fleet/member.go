@@ -94,13 +94,14 @@ func (m *Member) Signal(group, name string, args ...any) error {
 }
 
 // Drain has the server take no new rooms, for good, and leave its services. It then waits until
-// no seat is taken in its rooms, or ctx ends. Those rooms go on, and their Draining is true.
-// Players may still come back, or join by ID, and other joins are sent on to other servers.
+// no seat is taken in its rooms and no client is on its way there, or ctx ends. Those rooms go on,
+// and their Draining is true. Players may still come back, or join by ID. Other joins get
+// one of them only if no other room will do.
 //
 // Peer.Shutdown drains too, but lets nobody in. Call it after Drain, and then Close.
 func (m *Member) Drain(ctx context.Context) error {
 	m.beginDrain()
-	for m.profile.host != nil && m.profile.host.Status().Seats > 0 {
+	for m.profile.occupied() {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("fleet: drain: %w", context.Cause(ctx))

@@ -26,6 +26,15 @@ func (p *profile) stopping() <-chan struct{} {
 	return transport.PeerOf(p.server).Stopping()
 }
 
+// occupied reports whether a client has a seat in one of the host's rooms, or is on its way to one.
+func (p *profile) occupied() bool {
+	if p.host == nil {
+		return false
+	}
+	status := p.host.Status()
+	return status.Seats+status.Tickets > 0
+}
+
 // dialAddr is worked out each time, as the peer's certificate may be replaced.
 func (p *profile) dialAddr() string { return p.cfg.PublicAddr + "#" + p.server.Fingerprint() }
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -62,6 +64,8 @@ type server struct {
 	host      *room.Host
 	peer      *peer.Peer
 	socketURL string
+	// delay, while it is locked, holds up the clients that come by WebSocket.
+	delay sync.RWMutex
 }
 
 func newScene(t *testing.T, servers int) *scene {
@@ -86,7 +90,11 @@ func (s *scene) add(peerCfg peer.Config, change func(*fleet.Config)) *server {
 	require.NoError(t, err)
 	gateway, err := web.Accept(v.peer, web.Config{})
 	require.NoError(t, err)
-	site := httptest.NewServer(gateway)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v.delay.RLock()
+		defer v.delay.RUnlock()
+		gateway.ServeHTTP(w, r)
+	}))
 	v.socketURL = strings.Replace(site.URL, "http", "ws", 1)
 
 	cfg := fleet.Config{Host: v.host, Identities: []any{account{}}, Gateway: gateway, WebSocketURL: v.socketURL, Services: []string{"game"}}

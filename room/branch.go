@@ -101,6 +101,9 @@ func (b branch) Status() (status roomhook.Status) {
 			status.PrivateSeats += e.info.Clients
 		}
 	}
+	for _, c := range s.guests.clients {
+		status.Tickets += c.tickets
+	}
 	if s.closed || s.draining || len(s.catalog.byID) >= s.cfg.MaxRooms {
 		return status
 	}
@@ -123,14 +126,14 @@ func (b branch) Drain() {
 }
 
 // route has the fleet find an application a seat, here or on another server, and answers it.
-func route(s *seating, fleet roomhook.Fleet, a *application, token string) {
+func route(s *seating, fleet roomhook.Fleet, a *application) {
 	via := Via(a.conn)
 	identity, cannotTravel := fleet.EncodeIdentity(via.Identity())
-	a.claims = claimsOf(token, via.Identity(), identity)
+	a.claims = claimsOf(a.token, via.Identity(), identity)
 	elsewhere, err := fleet.Place(a.conn.Context(), roomhook.Search{
 		Request: roomhook.Request{
 			ID: a.query.ID, Kind: a.query.Kind, Labels: a.query.Labels, Mode: a.mode,
-			Client: fmt.Sprint(s.catalog.hostID, via.ID()), Origin: a.client.origin, Identity: identity, Token: []byte(token),
+			Client: fmt.Sprint(s.catalog.hostID, via.ID()), Origin: a.client.origin, Identity: identity, Token: []byte(a.token),
 		},
 		Carrier: via.Carrier(), Claims: a.claims, Stay: cannotTravel,
 		Here: func(mode roomhook.Mode) error { return s.try(a, mode) },

@@ -63,19 +63,31 @@ func join(ctx context.Context, via *peer.Conn, rpc *rpc3.RPC, verb protocol.Verb
 }
 
 // enter asks the host for a seat, and follows it if it refers the client to another server.
+// The room there may close while the client is on its way. If any other will do, the client then asks once more.
 func enter(ctx context.Context, via *peer.Conn, request protocol.Request, rpc *rpc3.RPC) (*peer.Conn, error) {
 	request.Token = tokenOf(rpc, via)
-	conn, err := ask(ctx, via, &request, rpc)
-	refused, ok := errors.AsType[*peer.CloseError](err)
-	if !ok || !errors.Is(refused.Err, transport.ErrElsewhere) {
-		return conn, err
+	for mayAskAgain := request.ID == ""; ; mayAskAgain = false {
+		conn, err := ask(ctx, via, &request, rpc)
+		refused, ok := errors.AsType[*peer.CloseError](err)
+		if !ok || !errors.Is(refused.Err, transport.ErrElsewhere) {
+			return conn, err
+		}
+		conn, err = enterElsewhere(ctx, via, refused.Reason, request, rpc)
+		seatHasGone := errors.Is(err, ErrNotFound) || errors.Is(err, peer.ErrNotAccepting)
+		if !seatHasGone || !mayAskAgain {
+			return conn, err
+		}
 	}
-	detour, err := follow(ctx, via, refused.Reason)
+}
+
+// enterElsewhere takes the seat that a referral, which is the reason of a refusal, is for.
+func enterElsewhere(ctx context.Context, via *peer.Conn, reason string, request protocol.Request, rpc *rpc3.RPC) (*peer.Conn, error) {
+	detour, err := follow(ctx, via, reason)
 	if err != nil {
 		return nil, err
 	}
 	request.Token = tokenOf(rpc, detour)
-	conn, err = ask(ctx, detour, &request, rpc)
+	conn, err := ask(ctx, detour, &request, rpc)
 	if err != nil {
 		_ = detour.Close() // which cannot fail
 		if errors.Is(err, transport.ErrElsewhere) {

@@ -52,6 +52,7 @@ type application struct {
 	transport.Applicant
 	wish
 	conn   *peer.Conn
+	token  string
 	ticket *guest // nil unless it came with one
 }
 
@@ -89,12 +90,7 @@ func (r *reception) take(a transport.Applicant, encoded []byte) error {
 		go writer.answer(a, q)
 	case protocol.Join, protocol.JoinOrCreate, protocol.Create:
 		w := wish{client: c, query: q, mode: modes[request.Verb], keys: keysOf(request.Token, conn.Identity())}
-		asked := &application{Applicant: a, wish: w, conn: conn}
-		if fleet := r.seating.fleet(); fleet != nil {
-			go route(r.seating, fleet, asked, request.Token)
-		} else {
-			r.seating.apply(asked)
-		}
+		r.seating.apply(&application{Applicant: a, wish: w, conn: conn, token: request.Token})
 	default:
 		return refusal(peer.ErrWrongVersion, "the host does not know requests of type %d", request.Verb)
 	}

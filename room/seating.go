@@ -134,14 +134,17 @@ func (s *seating) start(name string, labels map[string]string, creator *client) 
 	return e, nil
 }
 
-// apply finds an application a seat and hands it to that room, or refuses it.
+// apply finds an application a seat and hands it to that room, or refuses it. In a fleet
+// the seat may be on another server, unless the client has been sent here by one.
 func (s *seating) apply(a *application) {
-	if err := s.try(a, a.mode); err != nil {
+	if fleet := s.fleet(); fleet != nil && a.ticket == nil {
+		go route(s, fleet, a)
+	} else if err := s.try(a, a.mode); err != nil {
 		a.Refuse(err)
 	}
 }
 
-// try is like apply, in the mode given, but leaves an application that it cannot seat unanswered.
+// try is like apply, at this host and in the mode given, but leaves an application that it cannot seat unanswered.
 func (s *seating) try(a *application, mode roomhook.Mode) error {
 	v, err := s.seat(a, mode)
 	if err != nil {

@@ -122,6 +122,8 @@ type Status struct {
 	Kinds []string
 	// Seats counts those that are taken, in all rooms.
 	Seats int
+	// Tickets counts the clients that are on their way here. Their seats may have gone.
+	Tickets int
 	// The rooms that are private, and the seats taken in them.
 	PrivateRooms, PrivateSeats int
 }

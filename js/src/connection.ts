@@ -126,13 +126,21 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
     return readList(pipe, query.signal);
   }
 
-  async #enter<Inside extends Api>(verb: number, query: RoomQuery): Promise<Room<Inside>> {
+  /** A room on another server may close while the client is on its way. If any other will do, it then asks once more. */
+  async #enter<Inside extends Api>(verb: number, query: RoomQuery, mayAskAgain = !query.id): Promise<Room<Inside>> {
     const { dialled, detours } = this.#home;
+    let referral: string;
     try {
       return await this.#enterAt<Inside>(dialled, verb, query);
     } catch (error) {
       if (!isReferral(error)) throw error;
-      return this.#enterElsewhere(await detours.follow(error.reason, query.signal), verb, query);
+      referral = error.reason;
+    }
+    try {
+      return await this.#enterElsewhere<Inside>(await detours.follow(referral, query.signal), verb, query);
+    } catch (error) {
+      if (!mayAskAgain || !seatHasGone(error)) throw error;
+      return this.#enter(verb, query, false);
     }
   }
 
@@ -159,6 +167,11 @@ export class Connection<A extends Api = Untyped> extends Target<A> {
       throw causeOf(error);
     }
   }
+}
+
+function seatHasGone(error: unknown): boolean {
+  if (!(error instanceof ConnectionError)) return false;
+  return error.code === CloseCode.NoSuchRoom || error.code === CloseCode.NotAccepting;
 }
 
 function isReferral(error: unknown): error is ConnectionError {

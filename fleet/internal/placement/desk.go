@@ -43,12 +43,23 @@ func (p *Placer) offer(data []byte) (record.Answer, error) {
 	if p.Version != "" && p.Version != ask.Version {
 		return record.Answer{}, &peer.CloseError{Err: peer.ErrWrongVersion, Reason: "the version of the room's server is " + p.Version}
 	}
+	if err := p.checkDrain(ask.ID, ask.Try, ask.LastResort); err != nil {
+		return record.Answer{}, err
+	}
 	origin, _ := netip.ParsePrefix(ask.Origin) // clients that have none count as one network
 	ticket, err := p.Host.Offer(roomhook.Request{
 		ID: ask.ID, Kind: ask.Kind, Labels: ask.Labels, Mode: ask.Mode,
 		Client: ask.Client, Origin: origin, Identity: ask.Identity, Token: ask.Token,
 	}, ask.Try)
 	return record.Answer{Addr: addr, Ticket: ticket}, err
+}
+
+// checkDrain refuses a stranger who could go elsewhere, while this server drains. The asker's mirror may not show the drain yet.
+func (p *Placer) checkDrain(id string, mode roomhook.Mode, lastResort bool) error {
+	if p.Draining() && id == "" && mode != roomhook.Return && !lastResort {
+		return &peer.CloseError{Err: peer.ErrNotAccepting, Reason: "the server is draining"}
+	}
+	return nil
 }
 
 func answerOf(err error) record.Answer {

@@ -52,7 +52,7 @@ func (p *Placer) Place(ctx context.Context, s roomhook.Search) (roomhook.Referra
 	j := &join{placer: p, search: &s, self: p.Host.ID()}
 	if s.ID != "" && s.Mode != roomhook.Create {
 		owner, _ := record.ServerOf(s.ID)
-		return j.ask(ctx, cmp.Or(owner, j.self), s.Mode)
+		return j.ask(ctx, cmp.Or(owner, j.self), wanted{mode: s.Mode})
 	}
 	return j.find(ctx)
 }
@@ -68,26 +68,33 @@ type join struct {
 // A step is some servers to ask in turn, and what to ask them for.
 type step struct {
 	servers []string
-	mode    roomhook.Mode
+	wanted
 }
 
-// steps begins with a seat that is kept for the client, and ends with a new room.
+// wanted is what a server is asked for.
+type wanted struct {
+	mode       roomhook.Mode
+	lastResort bool // a server that drains will do
+}
+
+// steps begins with a seat that is kept for the client, and ends with the servers that drain.
 func (j *join) steps(plan mirror.Plan) []step {
 	here := []string{j.self}
-	// The host knows its newest rooms before the mirror does.
-	unlisted := step{here, roomhook.Join}
-	if j.placer.Draining() {
-		unlisted.servers = nil
-	}
-	switch mode := j.search.Mode; mode {
+	keptSeat, freeSeat := wanted{mode: roomhook.Return}, wanted{mode: roomhook.Join}
+	newRoom := step{plan.Creating, wanted{mode: j.search.Mode}}
+	unlisted := step{here, freeSeat} // the host knows its newest rooms before the mirror does
+	draining := step{plan.Draining, wanted{mode: roomhook.Join, lastResort: true}}
+	switch j.search.Mode {
 	case roomhook.Create:
-		return []step{{plan.Creating, mode}}
+		return []step{newRoom}
 	case roomhook.JoinOrCreate:
-		vacant := plan.Vacant[:min(len(plan.Vacant), maxVacancies)]
-		return []step{{here, roomhook.Return}, {plan.Holding, roomhook.Return}, {vacant, roomhook.Join}, unlisted, {plan.Creating, mode},
-			{plan.Vacant[len(vacant):], roomhook.Join}, {plan.Draining, roomhook.Join}}
+		first := min(len(plan.Vacant), maxVacancies)
+		return []step{
+			{here, keptSeat}, {plan.Holding, keptSeat}, {plan.Vacant[:first], freeSeat}, unlisted,
+			newRoom, {plan.Vacant[first:], freeSeat}, draining,
+		}
 	default:
-		return []step{{here, roomhook.Return}, {plan.Holding, roomhook.Return}, {plan.Vacant, mode}, unlisted, {plan.Draining, mode}}
+		return []step{{here, keptSeat}, {plan.Holding, keptSeat}, {plan.Vacant, freeSeat}, unlisted, draining}
 	}
 }
 
@@ -97,7 +104,7 @@ func (j *join) find(ctx context.Context) (roomhook.Referral, error) {
 	full := plan.Full
 	for _, step := range j.steps(plan) {
 		for _, server := range step.servers {
-			referral, err := j.ask(ctx, server, step.mode)
+			referral, err := j.ask(ctx, server, step.wanted)
 			if err == nil && step.mode == roomhook.Create {
 				p.Mirror.Placed(server)
 			}
@@ -128,11 +135,14 @@ func errOutOfReach() error {
 }
 
 // ask asks one server for a seat.
-func (j *join) ask(ctx context.Context, server string, mode roomhook.Mode) (roomhook.Referral, error) {
+func (j *join) ask(ctx context.Context, server string, w wanted) (roomhook.Referral, error) {
 	s := j.search
 	switch {
 	case server == j.self:
-		return roomhook.Referral{}, s.Here(mode)
+		if err := j.placer.checkDrain(s.ID, w.mode, w.lastResort); err != nil {
+			return roomhook.Referral{}, err
+		}
+		return roomhook.Referral{}, s.Here(w.mode)
 	case s.Stay != nil:
 		return roomhook.Referral{}, errStay()
 	case j.unanswered >= maxUnanswered:
@@ -140,7 +150,7 @@ func (j *join) ask(ctx context.Context, server string, mode roomhook.Mode) (room
 	}
 	answer, err := j.request(ctx, server, record.Ask{
 		ID: s.ID, Kind: s.Kind, Labels: s.Labels, Mode: s.Mode, Client: s.Client, Origin: s.Origin.String(),
-		Identity: s.Identity, Token: s.Token, Try: mode, Carrier: s.Carrier, Version: j.placer.Version,
+		Identity: s.Identity, Token: s.Token, Try: w.mode, LastResort: w.lastResort, Carrier: s.Carrier, Version: j.placer.Version,
 	})
 	switch {
 	case ctx.Err() != nil:

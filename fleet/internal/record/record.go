@@ -71,7 +71,10 @@ type Ask struct {
 	Identity, Token []byte
 
 	// Try is the mode in which the server is to look now.
-	Try     roomhook.Mode
+	Try roomhook.Mode
+	// LastResort says that a server which drains should offer a free seat too.
+	LastResort bool
+
 	Carrier peer.Carrier
 	Version string
 }
