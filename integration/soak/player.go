@@ -116,28 +116,34 @@ func (p *player) comeBack(ctx context.Context) error {
 	}
 	before := g.place()
 	err := g.enter(p.conn.Conn, room.Query{ID: g.room().ID})
+	away := time.Since(began)
+	// On a starved machine, one that meant to be in time may not be. Its place may then have gone at either end.
+	slow := !late && away > p.linger
 	switch {
-	case isGone(err) && (g.ended() || p.sinceRestart() < time.Since(began)+p.timeout):
+	case isGone(err) && (g.ended() || p.sinceRestart() < away+p.timeout):
 		p.count(cameToNothing)
 		return p.enter(anyMatch)
-	case late && (isGone(err) || errors.Is(err, peer.ErrFull)): // the room closed for want of players, or gave the seat away
+	case (late || slow) && (isGone(err) || errors.Is(err, peer.ErrFull)): // the room closed for want of players, or gave the seat away
 		p.count(cameLate)
 		return p.enter(anyMatch)
 	case err != nil:
-		return fmt.Errorf("back after %v: %w", time.Since(began), err)
+		return fmt.Errorf("back after %v: %w", away, err)
 	case late && g.first.Asker == before.number:
 		return errors.New("a player kept its place past Linger")
 	case late:
 		p.count(cameLate)
 		return nil
+	case slow:
+		p.count(cameSlowly)
+		return nil
 	case g.ended(): // a move may have taken its place
 		return nil
 	}
 	if err := before.heldIn(g.first); err != nil {
-		return fmt.Errorf("back after %v: %w", time.Since(began), err)
+		return fmt.Errorf("back after %v: %w", away, err)
 	}
 	if g.avatar() != avatar {
-		return errors.New("a player's world did not keep its avatar while it was away")
+		return fmt.Errorf("back after %v, a player's world has not kept its avatar", away)
 	}
 	p.count(returned)
 	return nil

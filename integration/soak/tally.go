@@ -24,11 +24,15 @@ const (
 	closedOut      event = "players were in a room that closed"
 	returned       event = "players were cut off, and came back as the same client"
 	cameLate       event = "came back after Linger, as a new client"
+	cameSlowly     event = "meant to be back within Linger, and took longer"
 	cameToNothing  event = "came back after their room's end or the restart"
 	vanished       event = "never came back"
 )
 
-var events = []event{echoes, streams, udpDials, webSocketDials, lasted, converged, moved, closedOut, returned, cameLate, cameToNothing, vanished}
+var events = []event{
+	echoes, streams, udpDials, webSocketDials, lasted, converged, moved, closedOut,
+	returned, cameLate, cameSlowly, cameToNothing, vanished,
+}
 
 // A tally is what the clients have seen. It is safe for concurrent use.
 type tally struct {
