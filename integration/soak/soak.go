@@ -83,7 +83,7 @@ func (r *run) watch() error {
 			return err
 		}
 		own := heap()
-		r.printRow(elapsed.String(), own)
+		r.printRow(time.Since(start).Round(time.Second).String(), own) // late, if the machine is starved
 		if step >= settledStep {
 			r.serverHeaps, r.clientHeaps = append(r.serverHeaps, r.server.Heap), append(r.clientHeaps, own)
 		}
