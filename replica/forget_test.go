@@ -3,11 +3,13 @@ package replica_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/farcall/farcall/netid"
+	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/replica/internal/protocol"
 	"github.com/farcall/farcall/rpc3"
@@ -48,5 +50,48 @@ func TestOnlyTheServerFillsInAPointerAgain(t *testing.T) {
 
 		require.NotNil(t, copyOf(client, team))
 		assert.Equal(t, []*squad{nil, nil}, copyOf(client, team).Members)
+	})
+}
+
+type banner struct {
+	netid.Object
+	Motto struct {
+		Text    string
+		Bearers []*banner
+	} `rep:"initial"`
+}
+
+// Filling in a pointer gives the client's old value a version that is later than the server's new one.
+func TestAClientThatComesBackTakesTheInitialFieldsOfALoadTimeNode(t *testing.T) {
+	setUp := func(w *replica.World) {
+		only[banner]()(w)
+		must(w.Load(func() error { _, err := w.Spawn(&banner{}); return err }))
+	}
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 1, cleanLink, setUp)
+		r.serve(replica.Config{Linger: linger})
+		flag, bearer, hidden := first[banner](r.server), &banner{}, true
+		r.spawn(bearer, replica.RelevantTo(func(*replica.Client) bool { return !hidden }))
+		flag.Motto.Text, flag.Motto.Bearers = "old", []*banner{bearer}
+		client := r.dial(r.equip(r.machine(), replica.NewClient, replica.Config{Linger: linger}, setUp))
+		r.settle()
+
+		flag.Motto.Text, flag.Motto.Bearers = "new", []*banner{nil, bearer}
+		r.settle()
+		hidden = false
+		r.settle()
+		mine := copyOf(client, flag)
+		require.Equal(t, "old", mine.Motto.Text)
+		require.Equal(t, []*banner{copyOf(client, bearer)}, mine.Motto.Bearers)
+
+		client.conn.Abort(peer.ErrTimeout)
+		client.remote.Abort(peer.ErrTimeout)
+		hidden = true
+		r.dial(client)
+		r.settle()
+		hidden = false
+		r.settle()
+		assert.Equal(t, "new", mine.Motto.Text)
+		assert.Equal(t, []*banner{nil, copyOf(client, bearer)}, mine.Motto.Bearers)
 	})
 }

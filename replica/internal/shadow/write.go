@@ -101,6 +101,9 @@ func (d *Delta) choose(def *schema.Field, f *field, kept bool) (base, at uint64)
 		return 0, 0
 	case d.Reliable && def.Refs() && d.anyArrived(f):
 		return d.Base, d.Version
+	case f.at > d.Base && !live && d.Reliable:
+		// A client that has come back may hold an older value, under the later version at which its pointers were filled in.
+		return d.Base, d.Version
 	case f.at > d.Base:
 		return d.Base, f.at
 	}
