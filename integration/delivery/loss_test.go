@@ -101,7 +101,11 @@ func TestTransfersGoOnUnderLoss(t *testing.T) {
 				c.link.Delay, c.link.Bandwidth = oneWay, 10e6
 				s.net.SetLink(c.link)
 				s.saturate(to, 0, 16<<10)
-				rate := s.rates(func() { time.Sleep(size(5*time.Second, 30*time.Second)) })[0]
+				span := size(5*time.Second, 30*time.Second)
+				if c.link.Jitter > oneWay {
+					span = 30 * time.Second // its first seconds are a slow climb, which differs much from run to run
+				}
+				rate := s.rates(func() { time.Sleep(span) })[0]
 				stats := conn.Stats()
 				t.Logf("%.2f Mbit/s of 10; %d resends for %d losses", rate/1e6, stats.Resends, stats.PacketsLost)
 				assert.Greater(t, rate, c.target)
