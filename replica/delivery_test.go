@@ -119,3 +119,15 @@ func TestAClientThatLeavesDuringABatchIsNoCauseForAWarning(t *testing.T) {
 		assert.NotContains(t, r.server.logged(), "level=WARN")
 	})
 }
+
+// A server's goodbye fails the client's sends before it ends the connection's context.
+func TestAServerThatLeavesAsAClientAsksToJoinIsNoCauseForAnError(t *testing.T) {
+	play(t, cleanLink, only[squad](), func(t *testing.T, r *rig) {
+		client := r.connect()
+		client.rpc.InterceptOutgoing(func(context.Context, *rpc3.CallInfo, func(context.Context) error) error {
+			return fmt.Errorf("%w: %w", peer.ErrClosed, peer.ErrClosedByRemote)
+		})
+		r.until(func() bool { return client.conn.Context().Err() != nil })
+		assert.NotContains(t, client.logged(), "level=ERROR")
+	})
+}
