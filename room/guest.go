@@ -58,8 +58,13 @@ func (g *guest) Arrived(dialled any) {
 		unused.Stop()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.guests.byConn, conn)
 		g.settle()
+	})
+	// This comes later than OnEnd, so a connection that seems open is always known as a guest's.
+	context.AfterFunc(conn.Context(), func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.guests.byConn, conn)
 	})
 }
 

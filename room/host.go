@@ -32,8 +32,7 @@ func NewHost(rpc *rpc3.RPC, cfg Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{rpc: rpc, seating: newSeating(cfg)}
-	h.seating.observers = rpchook.Of(rpc).Observers()
+	h := &Host{rpc: rpc, seating: newSeating(cfg, rpchook.Of(rpc))}
 	var desk transport.Host = newReception(h.seating)
 	if !rpchook.Of(rpc).Rooms().Host.CompareAndSwap(nil, &desk) {
 		return nil, errors.New("room: the RPC has a host already")

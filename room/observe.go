@@ -7,4 +7,4 @@ import "github.com/farcall/farcall/internal/rpchook"
 func init() { rpchook.OfHost = func(host any) any { return host.(*Host).rpc } }
 
 // announce tells the tools that watch the host's RPC of a room whose Open is about to run.
-func (r *Room) announce() { r.seating.observers.RoomOpening(r) }
+func (r *Room) announce() { r.seating.rpc.Observers().RoomOpening(r) }

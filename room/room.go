@@ -58,6 +58,7 @@ type Stats struct {
 func (r *Room) Stats() Stats { return Stats{r.loop.ticks.Load(), r.loop.overruns.Load()} }
 
 // SetLabels replaces the room's labels. It fails with [peer.ErrOverLimit] past [Config.MaxLabelSize].
+// A room that has closed stays off the list, whatever its labels.
 func (r *Room) SetLabels(labels map[string]string) error {
 	if err := checkLabels(labels, r.seating.cfg.MaxLabelSize); err != nil {
 		return fmt.Errorf("room: %w", err)
@@ -85,8 +86,8 @@ func (r *Room) SetPrivate(private bool) {
 func (r *Room) SetAdmit(admit func(via *peer.Conn) error) { r.door.check.Store(&admit) }
 
 // Reserve keeps a seat for each client of a party, or fails with [peer.ErrFull] and
-// keeps none. A client is given by any of its connections. Its next [Join] that
-// matches the room takes the seat, if that comes within [Config.ReserveTimeout].
+// keeps none. A client is given by any of its connections to this host or its rooms.
+// Its next [Join] that matches the room takes the seat, if that comes within [Config.ReserveTimeout].
 func (r *Room) Reserve(party ...*peer.Conn) error {
 	dialled, err := dialledOf(party)
 	if err == nil {

@@ -19,8 +19,8 @@ import (
 // each. It is safe for concurrent use. A connection that ends takes the lock, so
 // nothing that holds it may close a connection, or run a room's code.
 type seating struct {
-	cfg       Config
-	observers *rpchook.Observers // of the host's RPC
+	cfg Config
+	rpc rpchook.RPC // the host's
 
 	mu               sync.Mutex
 	catalog          catalog
@@ -30,9 +30,9 @@ type seating struct {
 	closed, draining bool
 }
 
-func newSeating(cfg Config) *seating {
+func newSeating(cfg Config, rpc rpchook.RPC) *seating {
 	return &seating{
-		cfg: cfg, claims: claims{}, founders: founders{}, guests: newGuestList(),
+		cfg: cfg, rpc: rpc, claims: claims{}, founders: founders{}, guests: newGuestList(),
 		catalog: catalog{hostID: rand.Text()[:roomhook.HostIDLength], kinds: map[string]*Kind{}, byID: map[string]*entry{}},
 	}
 }
@@ -94,6 +94,9 @@ func (s *seating) create(name string, labels map[string]string, party []*peer.Co
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, ErrClosed
+	}
+	if err := s.checkParty(party); err != nil {
+		return nil, err
 	}
 	if k := s.catalog.kinds[name]; k != nil && k.MaxClients > 0 && len(party) > k.MaxClients {
 		return nil, refusal(peer.ErrFull, "%d seats are wanted, and such a room has %d", len(party), k.MaxClients)
@@ -248,7 +251,22 @@ func (s *seating) reserve(e *entry, party []*peer.Conn) error {
 	if e.closed {
 		return ErrClosed
 	}
+	if err := s.checkParty(party); err != nil {
+		return err
+	}
 	return s.reserveLocked(e, party)
+}
+
+// checkParty fails for a connection that is not this host's, as no join could take its seat.
+// One that has ended passes, so that a member who has just left does not stop the rest. It needs the lock held.
+func (s *seating) checkParty(party []*peer.Conn) error {
+	for _, conn := range party {
+		served := s.rpc.Serves(conn) || s.guests.byConn[conn] != nil
+		if !served && conn.Context().Err() == nil {
+			return fmt.Errorf("the connection to %s is not one that this host serves", conn)
+		}
+	}
+	return nil
 }
 
 func (s *seating) reserveLocked(e *entry, party []*peer.Conn) error {

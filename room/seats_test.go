@@ -39,6 +39,33 @@ func TestAPartyGetsAllItsSeatsOrNone(t *testing.T) {
 	})
 }
 
+func TestSeatsAreKeptOnlyForTheHostsOwnClients(t *testing.T) {
+	play(t, setup{clients: 2}, func(t *testing.T, s *scene) {
+		s.define(room.Kind{}, nil)
+		r := s.create(nil)
+		own, leaver, clientsEnd := s.Clients[0].ServerConn, s.Clients[1].ServerConn, s.Clients[0].Conn
+		assert.ErrorContains(t, r.Reserve(own, clientsEnd), "not one that this host serves")
+		assert.Zero(t, r.Info().Clients)
+		_, err := s.host.CreateFor(t.Context(), "match", nil, clientsEnd)
+		assert.ErrorContains(t, err, "not one that this host serves")
+		assert.Len(t, s.host.Rooms(anyMatch), 1)
+
+		require.NoError(t, leaver.Close())
+		s.Run(time.Second)
+		assert.NoError(t, r.Reserve(own, leaver), "one who has just left does not stop the party")
+	})
+}
+
+func TestLabelsDoNotListAClosedRoom(t *testing.T) {
+	play(t, setup{clients: 1}, func(t *testing.T, s *scene) {
+		s.define(room.Kind{}, nil)
+		r := s.create(nil)
+		r.Close()
+		require.NoError(t, r.SetLabels(labels{"phase": "over"}))
+		assert.Empty(t, s.host.Rooms(room.Query{Kind: "match", Labels: labels{"phase": "over"}}))
+	})
+}
+
 func TestTheServerSendsAClientOn(t *testing.T) {
 	play(t, setup{clients: 2, link: lossy}, func(t *testing.T, s *scene) {
 		s.define(room.Kind{MaxClients: 1}, nil)

@@ -24,6 +24,8 @@ func (h hooks) AfterPoll(fn func()) { h.rpc.afterPoll.add(fn) }
 
 func (h hooks) Rooms() *rpchook.Rooms { return &h.rpc.rooms }
 
+func (h hooks) Serves(conn *peer.Conn) bool { return h.rpc.sessions.of(conn) != nil }
+
 func (h hooks) Streams(conn *peer.Conn) []rpchook.Stream {
 	if s := h.rpc.sessions.of(conn); s != nil {
 		return s.streams.Stats()

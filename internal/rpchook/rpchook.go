@@ -35,6 +35,8 @@ type RPC interface {
 	InterceptOutermost(incoming, outgoing any) (remove func())
 	// Rooms returns what package room keeps with the RPC.
 	Rooms() *Rooms
+	// Serves reports whether conn is one of the RPC's. It stops being one only after its context has ended.
+	Serves(conn *peer.Conn) bool
 	// Streams describes the connection's open streaming calls: the incoming ones first, and each kind by ID.
 	Streams(conn *peer.Conn) []Stream
 }
