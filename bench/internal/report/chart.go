@@ -15,8 +15,10 @@ const (
 	columns     = 2
 	margin      = 20
 	panelWidth  = 450
-	labelWidth  = 110
-	barWidth    = 260
+	labelWidth  = 110 // the least; longer names shorten the bars
+	labelGap    = 8
+	letterWidth = 7   // a little over the mean, in bold
+	barsEnd     = 370 // leaves room for a figure
 	barHeight   = 14
 	lineHeight  = 20
 	titleHeight = 44
@@ -90,18 +92,19 @@ func (p panel) svg() string {
 	fmt.Fprintf(&b, "<text y=\"14\" font-size=\"13\" font-weight=\"bold\">%s</text>\n", html.EscapeString(p.row.Title))
 	fmt.Fprintf(&b, "<text y=\"32\" fill=\"#59636e\">%s (%s is better)</text>\n", html.EscapeString(heading(p.metric)), better)
 
-	greatest := 0.0
+	greatest, barsStart := 0.0, labelWidth
 	for _, bar := range p.bars {
 		greatest = max(greatest, bar.Max)
+		barsStart = max(barsStart, len(bar.name)*letterWidth+labelGap)
 	}
-	scale := barWidth / cmp.Or(greatest, 1)
+	scale := float64(barsEnd-barsStart) / cmp.Or(greatest, 1)
 	for i, bar := range p.bars {
 		fill, weight := "#b6bec7", "normal"
 		if bar.ours {
 			fill, weight = "#0969da", "bold"
 		}
-		fmt.Fprintf(&b, `<g transform="translate(%d %d)" font-weight="%s">`, labelWidth, titleHeight+i*lineHeight, weight)
-		fmt.Fprintf(&b, `<text x="-8" y="11" text-anchor="end">%s</text>`, html.EscapeString(bar.name))
+		fmt.Fprintf(&b, `<g transform="translate(%d %d)" font-weight="%s">`, barsStart, titleHeight+i*lineHeight, weight)
+		fmt.Fprintf(&b, `<text x="%d" y="11" text-anchor="end">%s</text>`, -labelGap, html.EscapeString(bar.name))
 		fmt.Fprintf(&b, `<rect width="%.1f" height="%d" fill="%s"/>`, bar.Median*scale, barHeight, fill)
 		fmt.Fprintf(&b, `<path d="M%.1f %dH%.1f" stroke="#1f2328"/>`, bar.Min*scale, barHeight/2, bar.Max*scale)
 		fmt.Fprintf(&b, "<text x=\"%.1f\" y=\"11\">%s</text></g>\n", bar.Max*scale+6, number(bar.Median))

@@ -60,3 +60,26 @@ func TestTheChartIsValidXMLWithTheBestBarFirstAndToScale(t *testing.T) {
 	assert.Equal(t, []string{"farcall", "1,200,000"}, chart.Bars[0].Text)
 	assert.InDelta(t, 3, chart.Bars[0].Rect.Width/chart.Bars[1].Rect.Width, 0.01)
 }
+
+func TestALongNameMovesTheBarsAndNotTheirEnd(t *testing.T) {
+	extent := func(rival string) (start int, end float64) {
+		row := sample.Rows[0]
+		row.Outcomes = []harness.Outcome{{Contender: rival, Samples: []harness.Result{{"rate": 1}}}}
+		var chart struct {
+			Bar struct {
+				Transform string `xml:"transform,attr"`
+				Rect      struct {
+					Width float64 `xml:"width,attr"`
+				} `xml:"rect"`
+			} `xml:"g>g"`
+		}
+		require.NoError(t, xml.Unmarshal([]byte(report.Report{Rows: []report.Row{row}}.SVG()), &chart))
+		_, err := fmt.Sscanf(chart.Bar.Transform, "translate(%d", &start)
+		require.NoError(t, err)
+		return start, float64(start) + chart.Bar.Rect.Width
+	}
+	shortStart, shortEnd := extent("udp")
+	longStart, longEnd := extent("a-rival-with-a-very-long-name")
+	assert.Greater(t, longStart, shortStart)
+	assert.InDelta(t, shortEnd, longEnd, 0.1)
+}
