@@ -95,3 +95,35 @@ func TestAClientThatComesBackTakesTheInitialFieldsOfALoadTimeNode(t *testing.T) 
 		assert.Equal(t, []*banner{nil, copyOf(client, bearer)}, mine.Motto.Bearers)
 	})
 }
+
+type plaque struct {
+	netid.Object
+	Text     string `rep:"initial,notify=OnText,always"`
+	notified int
+}
+
+func (p *plaque) OnText() { p.notified++ }
+
+func TestAClientThatComesBackIsNotNotifiedOfAnInitialFieldThatItHas(t *testing.T) {
+	setUp := func(w *replica.World) {
+		only[plaque]()(w)
+		must(w.Load(func() error { _, err := w.Spawn(&plaque{}); return err }))
+	}
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 1, cleanLink, setUp)
+		r.serve(replica.Config{Linger: linger})
+		original := first[plaque](r.server)
+		original.Text = "set after loading"
+		client := r.dial(r.equip(r.machine(), replica.NewClient, replica.Config{Linger: linger}, setUp))
+		r.settle()
+		mine := copyOf(client, original)
+		require.Equal(t, 1, mine.notified)
+
+		client.conn.Abort(peer.ErrTimeout)
+		client.remote.Abort(peer.ErrTimeout)
+		r.dial(client)
+		r.settle()
+		assert.Equal(t, original.Text, mine.Text)
+		assert.Equal(t, 1, mine.notified)
+	})
+}

@@ -101,7 +101,7 @@ func (d *Delta) choose(def *schema.Field, f *field, kept bool) (base, at uint64)
 		return 0, 0
 	case d.Reliable && def.Refs() && d.anyArrived(f):
 		return d.Base, d.Version
-	case f.at > d.Base && !live && d.Reliable:
+	case d.Reliable && def.Refs() && !live && f.at > d.Base:
 		// A client that has come back may hold an older value, under the later version at which its pointers were filled in.
 		return d.Base, d.Version
 	case f.at > d.Base:
