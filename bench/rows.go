@@ -101,7 +101,7 @@ func oneWay() harness.Row {
 }
 
 func stream() harness.Row {
-	return row("stream", "A stream of ints from a client to a server",
+	return row("stream", "A stream of ints, to a server or from it",
 		metrics(
 			higher(work.Rate, "items/s", versus("grpc-go", 2), harness.Target{Subject: "farcall-structs", Rival: "grpc-go", Bound: 2}),
 			lower(work.Allocs, "per item"), lower(work.CPU, "µs per item")),

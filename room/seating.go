@@ -258,7 +258,7 @@ func (s *seating) reserve(e *entry, party []*peer.Conn) error {
 }
 
 // checkParty fails for a connection that is not this host's, as no join could take its seat.
-// One that has ended passes, so that a member who has just left does not stop the rest. It needs the lock held.
+// One that has ended passes, as a member may leave at any moment. It needs the lock held.
 func (s *seating) checkParty(party []*peer.Conn) error {
 	for _, conn := range party {
 		served := s.rpc.Serves(conn) || s.guests.byConn[conn] != nil
