@@ -195,3 +195,26 @@ func TestAFailureIsLoggedWhereItHappenedIfItsCallerHasGone(t *testing.T) {
 		assert.Contains(t, s.log.String(), "call Missing: function not registered")
 	})
 }
+
+// Replies and calls are encoded in the same pooled buffers. A request that fails,
+// or whose reply has headers, takes another path than most, and must leave its buffer whole.
+func TestAnyNumberOfUnusualAnswersLeaveCallsWorking(t *testing.T) {
+	for name, handler := range map[string]func(*rpc3.Caller) error{
+		"failures":      func(*rpc3.Caller) error { return outOfStock },
+		"reply headers": func(c *rpc3.Caller) error { return c.SetReplyHeader("stock", "low") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(t *testing.T, s *scene) {
+				s.connect(1)
+				s.server.MustRegister("Buy", handler)
+				s.client.MustRegister("Add", func(a, b int) int { return a + b })
+				for range 1000 {
+					if err := request(t.Context(), s.toServer, "Buy"); err != nil {
+						require.ErrorIs(t, err, outOfStock)
+					}
+				}
+				assert.Equal(t, 3, invoke[int](t, s.toClient, "Add", 1, 2))
+			})
+		})
+	}
+}

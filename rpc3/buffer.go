@@ -9,7 +9,8 @@ import (
 
 // A buffer is reusable space for one message.
 type buffer struct {
-	bytes      []byte
+	bytes      []byte     // its user may slice or replace it
+	space      []byte     // what bytes starts as; it never shrinks
 	recipients []*session // empty between uses
 	headers    []byte     // those of a nested request
 
@@ -31,16 +32,24 @@ const (
 	forTextResult // see values.TextHeader
 )
 
-var buffers = sync.Pool{New: func() any { return &buffer{bytes: make([]byte, 0, 512)} }}
+// minSpace holds a call's headroom, and most calls' arguments.
+const minSpace = 512
 
-// newBuffer returns an empty buffer, which must be released.
+var buffers = sync.Pool{New: func() any { return &buffer{space: make([]byte, 0, minSpace)} }}
+
+// newBuffer returns an empty buffer with a capacity of at least minSpace. It must be released.
 func newBuffer() *buffer {
 	b, _ := buffers.Get().(*buffer)
-	b.bytes = b.bytes[:0]
+	b.bytes = b.space[:0]
 	return b
 }
 
-func (b *buffer) release() { buffers.Put(b) }
+func (b *buffer) release() {
+	if cap(b.bytes) > cap(b.space) {
+		b.space = b.bytes
+	}
+	buffers.Put(b)
+}
 
 // prepare readies the encoder for one of r's messages.
 func (b *buffer) prepare(r *RPC, p purpose) {
