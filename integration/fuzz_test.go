@@ -102,6 +102,7 @@ func FuzzOperations(f *testing.F) {
 	f.Add(byte(1), []byte("\x00\x02\xff\x05\x00\x03\x00\x04\x00\x07\x00\x00\x00\x00\x00\x02\x01\x00\x07\x00\x00\x08\x20\x00\x00\x01\x00"))
 	f.Add(byte(2), []byte("\x02\x00\x00\x01\x00\x00\x09\x00\x00\x00\x00\x00\x02\x00\x00"))
 	f.Add(byte(7), []byte("\x05\x01\x09\x03\x00\x00\x06\x02\x00\x00\x84\x00\x09\x01\x00"))
+	f.Add(byte(10), append(slices.Repeat([]byte("\x08\xda\x00"), 70), "\x02\x00\x00"...))
 	f.Fuzz(func(t *testing.T, flags byte, script []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newScene(t, setting{polled: flags&1 != 0, lossy: flags&2 != 0})
@@ -128,6 +129,7 @@ type model struct {
 	answered         tape[int]
 	oneWay, requests int
 	closed           bool
+	outage           time.Duration
 	removeIntercepts func()
 }
 
@@ -172,13 +174,22 @@ func (m *model) step(op, a, b byte) {
 		}
 		_ = m.toServer.Channel(int(a % 3)).Call("Other") // it only has to leave the rest alone
 	case 8:
-		m.Network.Partition(m.Server.Host(), m.Clients[0].Host())
-		time.Sleep(time.Duration(a) * time.Millisecond)
-		m.Network.Heal(m.Server.Host(), m.Clients[0].Host())
+		m.cut(time.Duration(a) * time.Millisecond)
 	case 9:
 		m.closed = true
 		require.NoError(m.t, []*peer.Conn{m.Clients[0].Conn, m.Clients[0].ServerConn}[a%2].Close())
 	}
+}
+
+// maxOutage bounds all of a script's cuts together. In a row, longer ones would rightly time the connection out.
+const maxOutage = 3 * time.Second
+
+func (m *model) cut(outage time.Duration) {
+	outage = min(outage, maxOutage-m.outage)
+	m.outage += outage
+	m.Network.Partition(m.Server.Host(), m.Clients[0].Host())
+	time.Sleep(outage)
+	m.Network.Heal(m.Server.Host(), m.Clients[0].Host())
 }
 
 func (m *model) toggleInterceptors() {
