@@ -243,3 +243,27 @@ func TestAHandlerCanTellThatItsPeerIsShuttingDown(t *testing.T) {
 		assert.Nil(t, (*rpc3.Caller)(nil).ShuttingDown())
 	})
 }
+
+// Calls and replies are encoded in pooled buffers, and a stream keeps one for as long as it lasts.
+func TestAnOpenStreamDoesNotKeepTheSpaceOfAnEarlierMessage(t *testing.T) {
+	once(t, func(t *testing.T, s *scene) {
+		const streams, size = 10, 1 << 20
+		s.connect(1)
+		s.server.MustRegister("Echo", func(data []byte) []byte { return data })
+		s.server.MustRegister("Idle", func(ctx context.Context) iter.Seq[int] {
+			return func(yield func(int) bool) {
+				if yield(1) {
+					<-ctx.Done()
+				}
+			}
+		})
+		echo := func() { invoke[[]byte](t, s.toServer, "Echo", make([]byte, size)) }
+		echo() // grows the connection's own queues
+		before := liveHeap()
+		for range streams {
+			echo()
+			hold[int](t, 1, s.toServer, "Idle")
+		}
+		assert.Less(t, liveHeap()-before, 2*size)
+	})
+}

@@ -5,12 +5,13 @@ import (
 
 	"github.com/farcall/farcall/codec"
 	"github.com/farcall/farcall/internal/values"
+	"github.com/farcall/farcall/rpc3/internal/memory"
 )
 
 // A buffer is reusable space for one message.
 type buffer struct {
 	bytes      []byte     // its user may slice or replace it
-	space      []byte     // what bytes starts as; it never shrinks
+	space      []byte     // what bytes starts as; only trim shrinks it
 	recipients []*session // empty between uses
 	headers    []byte     // those of a nested request
 
@@ -49,6 +50,15 @@ func (b *buffer) release() {
 		b.space = b.bytes
 	}
 	buffers.Put(b)
+}
+
+// trim gives up a large space that an earlier message has left, and keeps the bytes.
+// It is for a stream, which may hold the buffer for long, outside any budget.
+func (b *buffer) trim() {
+	if cap(b.space) > memory.Free {
+		b.space = make([]byte, 0, minSpace)
+		b.bytes = append(b.space[:0], b.bytes...)
+	}
 }
 
 // prepare readies the encoder for one of r's messages.
