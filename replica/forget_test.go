@@ -53,6 +53,27 @@ func TestOnlyTheServerFillsInAPointerAgain(t *testing.T) {
 	})
 }
 
+// playLoaded runs a test on a server that keeps places, in a game with one load-time node of type T.
+func playLoaded[T any, P interface {
+	*T
+	netid.Networked
+}](t *testing.T, test func(*testing.T, *rig)) {
+	setUp := func(w *replica.World) {
+		only[T]()(w)
+		must(w.Load(func() error { _, err := w.Spawn(P(new(T))); return err }))
+	}
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, 1, cleanLink, setUp)
+		r.serve(replica.Config{Linger: linger})
+		test(t, r)
+	})
+}
+
+// connectLingering is like connect, for a client that keeps its objects while it is away.
+func (r *rig) connectLingering() *machine {
+	return r.dial(r.equip(r.machine(), replica.NewClient, replica.Config{Linger: linger}, r.setUp))
+}
+
 type banner struct {
 	netid.Object
 	Motto struct {
@@ -63,17 +84,11 @@ type banner struct {
 
 // Filling in a pointer gives the client's old value a version that is later than the server's new one.
 func TestAClientThatComesBackTakesTheInitialFieldsOfALoadTimeNode(t *testing.T) {
-	setUp := func(w *replica.World) {
-		only[banner]()(w)
-		must(w.Load(func() error { _, err := w.Spawn(&banner{}); return err }))
-	}
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, 1, cleanLink, setUp)
-		r.serve(replica.Config{Linger: linger})
+	playLoaded[banner](t, func(t *testing.T, r *rig) {
 		flag, bearer, hidden := first[banner](r.server), &banner{}, true
 		r.spawn(bearer, replica.RelevantTo(func(*replica.Client) bool { return !hidden }))
 		flag.Motto.Text, flag.Motto.Bearers = "old", []*banner{bearer}
-		client := r.dial(r.equip(r.machine(), replica.NewClient, replica.Config{Linger: linger}, setUp))
+		client := r.connectLingering()
 		r.settle()
 
 		flag.Motto.Text, flag.Motto.Bearers = "new", []*banner{nil, bearer}
@@ -105,16 +120,10 @@ type plaque struct {
 func (p *plaque) OnText() { p.notified++ }
 
 func TestAClientThatComesBackIsNotNotifiedOfAnInitialFieldThatItHas(t *testing.T) {
-	setUp := func(w *replica.World) {
-		only[plaque]()(w)
-		must(w.Load(func() error { _, err := w.Spawn(&plaque{}); return err }))
-	}
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, 1, cleanLink, setUp)
-		r.serve(replica.Config{Linger: linger})
+	playLoaded[plaque](t, func(t *testing.T, r *rig) {
 		original := first[plaque](r.server)
 		original.Text = "set after loading"
-		client := r.dial(r.equip(r.machine(), replica.NewClient, replica.Config{Linger: linger}, setUp))
+		client := r.connectLingering()
 		r.settle()
 		mine := copyOf(client, original)
 		require.Equal(t, 1, mine.notified)
