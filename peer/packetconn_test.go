@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/peer"
 )
 
@@ -38,10 +39,7 @@ func (w *world) slowSocket(addr string) *slowSocket {
 }
 
 func (s *slowSocket) WriteTo(b []byte, to net.Addr) (int, error) {
-	select {
-	case <-time.After(time.Duration(s.delay.Load())):
-	case <-s.closed:
-	}
+	sleep.For(time.Duration(s.delay.Load()), s.closed)
 	if s.err != nil {
 		return 0, s.err
 	}

@@ -137,16 +137,6 @@ func (c command) checkCount(args []string) error {
 	return nil
 }
 
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // millis is how JSON output gives a duration.
 func millis(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 

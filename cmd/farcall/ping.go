@@ -10,6 +10,7 @@ import (
 
 	"github.com/farcall/farcall/cmd/farcall/internal/cmdline"
 	"github.com/farcall/farcall/cmd/farcall/internal/jsonvalue"
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
 )
@@ -50,7 +51,7 @@ func (p *pinger) run(ctx context.Context, e *env, args []string) error {
 
 	var sent, answered int
 	var least, most, sum time.Duration
-	for ; sent < p.count && e.out.Err() == nil && (sent == 0 || pause(ctx, p.interval)); sent++ {
+	for ; sent < p.count && e.out.Err() == nil && (sent == 0 || sleep.For(p.interval, ctx.Done())); sent++ {
 		server, err := client.Ping(ctx, addr)
 		if ctx.Err() != nil {
 			break

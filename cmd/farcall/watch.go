@@ -10,6 +10,7 @@ import (
 
 	"github.com/farcall/farcall/cmd/farcall/internal/changes"
 	"github.com/farcall/farcall/cmd/farcall/internal/cmdline"
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/netid"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
@@ -72,7 +73,7 @@ func (w *watcher) run(ctx context.Context, e *env, args []string) (err error) {
 	if err == nil && shown == 0 {
 		e.log.Linef("there are no objects to show")
 	}
-	for last := start; err == nil && !w.once && (w.duration == 0 || time.Since(start) < w.duration) && pause(ctx, frame); {
+	for last := start; err == nil && !w.once && (w.duration == 0 || time.Since(start) < w.duration) && sleep.For(frame, ctx.Done()); {
 		if err = w.step(); err == nil && time.Since(last) >= w.interval {
 			last = time.Now()
 			_, err = w.show(e)
@@ -86,7 +87,7 @@ func (w *watcher) join(ctx context.Context) error {
 	joining, cancel := context.WithTimeout(ctx, w.dialler.timeout)
 	defer cancel()
 	for !w.world.Local().Synced() {
-		if !pause(joining, frame) {
+		if !sleep.For(frame, joining.Done()) {
 			return withHint(fmt.Errorf("waiting for the server's world: %w", joining.Err()),
 				"The server must have a replica.NewServer world, and tick it. A large one may need a longer --timeout.\n"+
 					"If its worlds are in rooms, pick one with --room or --kind.")

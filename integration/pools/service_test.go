@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/rpc3"
@@ -177,10 +178,8 @@ func shares(t *testing.T, outcomes []outcome) map[int]int {
 }
 
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
+	if !sleep.For(d, ctx.Done()) {
 		return ctx.Err()
 	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/farcall/farcall/errors"
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/peer"
 )
 
@@ -114,7 +115,7 @@ func (p *Pool) keepResolving() {
 		select {
 		case <-time.After(next):
 		case <-p.stale:
-			sleep(p.ctx, min(next, minResolveGap)-time.Since(began))
+			sleep.For(min(next, minResolveGap)-time.Since(began), p.ctx.Done())
 		case <-p.ctx.Done():
 		}
 		if p.ctx.Err() != nil {
@@ -182,7 +183,7 @@ func (p *Pool) keepConnected(wanted context.Context, addr string) {
 		if wanted.Err() == nil {
 			poke(p.stale)
 		}
-		sleep(wanted, wait.next())
+		sleep.For(wait.next(), wanted.Done())
 	}
 }
 
@@ -202,13 +203,5 @@ func poke(ch chan<- struct{}) {
 	select {
 	case ch <- struct{}{}:
 	default:
-	}
-}
-
-// sleep returns early if ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -69,7 +69,7 @@ func (r *replica) watch(wanted context.Context) {
 	defer r.leave()
 	r.pool.roster.setReady(r, true)
 	unwanted, draining := wanted.Done(), r.conn.Draining()
-	timer := time.NewTimer(0)
+	timer := time.NewTimer(r.check())
 	defer timer.Stop()
 	for !r.leaving.Load() || r.load.Load() > 0 {
 		select {

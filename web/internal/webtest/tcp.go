@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/farcall/farcall/internal/sleep"
 )
 
 // socketBuffer is how many writes the kernel takes before it makes the writer wait: megabytes, as Linux does.
@@ -110,10 +112,7 @@ func (n *TCP) collect(from net.Conn, segments chan<- segment) {
 
 // wait waits for d, and then for the end of an outage.
 func (n *TCP) wait(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-n.closed:
-	}
+	sleep.For(d, n.closed)
 	n.mu.Lock()
 	resumed := n.resumed
 	n.mu.Unlock()

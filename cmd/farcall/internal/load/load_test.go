@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/farcall/farcall/internal/sleep"
 )
 
 const ms = time.Millisecond
@@ -20,12 +22,10 @@ func planOf(plan Plan, call func(n int64) (time.Duration, error)) Plan {
 	var calls atomic.Int64
 	plan.Call = func(ctx context.Context, _ int) error {
 		takes, err := call(calls.Add(1))
-		select {
-		case <-time.After(takes):
-			return err
-		case <-ctx.Done():
+		if !sleep.For(takes, ctx.Done()) {
 			return ctx.Err()
 		}
+		return err
 	}
 	plan.Classify = func(err error) (string, bool) { return err.Error(), errors.Is(err, errFatal) }
 	if plan.Progress == nil {
