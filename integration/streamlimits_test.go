@@ -244,26 +244,42 @@ func TestAHandlerCanTellThatItsPeerIsShuttingDown(t *testing.T) {
 	})
 }
 
-// Calls and replies are encoded in pooled buffers, and a stream keeps one for as long as it lasts.
-func TestAnOpenStreamDoesNotKeepTheSpaceOfAnEarlierMessage(t *testing.T) {
-	once(t, func(t *testing.T, s *scene) {
-		const streams, size = 10, 1 << 20
-		s.connect(1)
-		s.server.MustRegister("Echo", func(data []byte) []byte { return data })
-		s.server.MustRegister("Idle", func(ctx context.Context) iter.Seq[int] {
-			return func(yield func(int) bool) {
-				if yield(1) {
+// Calls and replies are encoded in pooled buffers, and a stream or a request keeps one for as long as it lasts.
+func TestWhatWaitsDoesNotKeepTheSpaceOfAnEarlierMessage(t *testing.T) {
+	for name, begin := range map[string]func(t *testing.T, s *scene){
+		"a stream": func(t *testing.T, s *scene) { hold[int](t, 1, s.toServer, "Idle") },
+		"a request": func(t *testing.T, s *scene) {
+			go func() { _, _ = rpc3.Invoke[int](t.Context(), s.toServer, "Wait") }() // ends with the test
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			once(t, func(t *testing.T, s *scene) {
+				const waiters, size = 10, 1 << 20
+				var waiting atomic.Int64
+				wait := func(ctx context.Context) {
+					waiting.Add(1)
 					<-ctx.Done()
 				}
-			}
+				s.connect(1)
+				s.server.MustRegister("Echo", func(data []byte) []byte { return data })
+				s.server.MustRegister("Wait", wait)
+				s.server.MustRegister("Idle", func(ctx context.Context) iter.Seq[int] {
+					return func(yield func(int) bool) {
+						if yield(1) {
+							wait(ctx)
+						}
+					}
+				})
+				echo := func() { invoke[[]byte](t, s.toServer, "Echo", make([]byte, size)) }
+				echo() // grows the connection's own queues
+				before := liveHeap()
+				for i := range int64(waiters) {
+					echo()
+					begin(t, s)
+					s.Await(func() bool { return waiting.Load() > i })
+				}
+				assert.Less(t, liveHeap()-before, 2*size)
+			})
 		})
-		echo := func() { invoke[[]byte](t, s.toServer, "Echo", make([]byte, size)) }
-		echo() // grows the connection's own queues
-		before := liveHeap()
-		for range streams {
-			echo()
-			hold[int](t, 1, s.toServer, "Idle")
-		}
-		assert.Less(t, liveHeap()-before, 2*size)
-	})
+	}
 }

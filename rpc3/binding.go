@@ -145,9 +145,6 @@ func (b *binding) serve(q *inbound.Request, streams *handlerStreams) {
 		}
 		buf.release()
 	}()
-	if streams != nil {
-		buf.trim()
-	}
 	// The encoder sees only what Limits.MaxSize applies to, which is not the head.
 	head := q.AppendReplyHead(buf.bytes)
 	buf.bytes = head[len(head):]

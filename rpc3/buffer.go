@@ -11,7 +11,7 @@ import (
 // A buffer is reusable space for one message.
 type buffer struct {
 	bytes      []byte     // its user may slice or replace it
-	space      []byte     // what bytes starts as; only trim shrinks it
+	space      []byte     // what bytes starts as; it never shrinks
 	recipients []*session // empty between uses
 	headers    []byte     // those of a nested request
 
@@ -45,20 +45,14 @@ func newBuffer() *buffer {
 	return b
 }
 
+// release keeps the space that the buffer has grown to, unless that is large: its
+// next user may be a stream or a slow request, which holds it outside any budget.
 func (b *buffer) release() {
-	if cap(b.bytes) > cap(b.space) {
+	if grown := cap(b.bytes); grown > cap(b.space) && grown <= memory.Free {
 		b.space = b.bytes
 	}
+	b.bytes = nil
 	buffers.Put(b)
-}
-
-// trim gives up a large space that an earlier message has left, and keeps the bytes.
-// It is for a stream, which may hold the buffer for long, outside any budget.
-func (b *buffer) trim() {
-	if cap(b.space) > memory.Free {
-		b.space = make([]byte, 0, minSpace)
-		b.bytes = append(b.space[:0], b.bytes...)
-	}
 }
 
 // prepare readies the encoder for one of r's messages.

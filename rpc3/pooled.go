@@ -35,9 +35,6 @@ func (q *request) startPooled(ctx context.Context, done func(outbound.Outcome)) 
 	}
 	own := *q
 	own.buf = newBuffer()
-	if own.stream != nil {
-		own.buf.trim()
-	}
 	own.buf.bytes = append(own.buf.bytes, q.buf.bytes...)
 	go func() {
 		defer own.release()

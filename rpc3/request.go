@@ -38,9 +38,6 @@ func (t *Target) prepareRequest(ctx context.Context, q *request, name string, ar
 	if err := t.prepare(&q.outgoing, message.Request, name, args); err != nil {
 		return err
 	}
-	if q.stream != nil {
-		q.buf.trim()
-	}
 	if t.audience == pooled {
 		q.pooling, q.idempotent = t.extras, t.idempotent
 	} else {
