@@ -211,6 +211,11 @@ func breaksAreAnnounced(t *testing.T, s *stage) {
 	p.see("#closed", `1 since \d\d:\d\d:\d\d.*\d\d:\d\d:\d\d.*refused by the world wrong version`)
 
 	in := s.handler.(*inspector)
+	for i := range maxRecent + 2 {
+		in.look().refused(observe.Refusal{Stage: transport.AtPeer, Cause: fmt.Errorf("number %d", i)})
+	}
+	p.see("#closed", "; 3 older dropped")
+
 	in.mu.Lock()
 	in.lease.watch.stop()
 	in.lease.watch = startWatch(in.rpc, in.world) // as when the page has been hidden for long

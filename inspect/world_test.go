@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -285,4 +286,21 @@ func TestAWorldsMotionIsFound(t *testing.T) {
 			assert.InDelta(t, 50, float64(decode[replicationView](t, get(h, "view=replication")).MotionHistory.last().Inputs), 2)
 		}
 	})
+}
+
+func TestMotionsCountsBecomeRatesAndItsLevelsAreUnknownWhileTheLoopStands(t *testing.T) {
+	old := motion.Stats{Inputs: 100, LateInputs: 1, LostInputs: 2, Corrections: 3, CorrectionDistance: 4, Rewinds: 5, ClampedRewinds: 6}
+	now := motion.Stats{
+		Inputs: 200, LateInputs: 9, LostInputs: 8, Corrections: 7, CorrectionDistance: 6, Rewinds: 25, ClampedRewinds: 16,
+		WaitingInputs: 7, Delay: time.Second / 4,
+	}
+	assert.Equal(t,
+		motionPoint{Inputs: 50, Late: 4, Lost: 3, Waiting: 7, Corrections: 2, Distance: 0.5, Delay: 0.25, Rewinds: 10, Clamped: 5},
+		motionSince(&now, &old, 2, true))
+
+	standing, err := json.Marshal(motionSince(&now, &now, 2, false))
+	require.NoError(t, err)
+	assert.JSONEq(t,
+		`{"Inputs":0, "Late":0, "Lost":0, "Waiting":null, "Corrections":0, "Distance":null, "Delay":null, "Rewinds":0, "Clamped":0}`,
+		string(standing))
 }

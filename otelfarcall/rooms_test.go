@@ -3,6 +3,7 @@ package otelfarcall_test
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,7 +35,7 @@ func withRunners(w *replica.World) (*motion.Motion, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m, motion.Predict(m, (*runner).Move)
+	return m, errors.Join(motion.Smooth[runner](m), motion.Predict(m, (*runner).Move))
 }
 
 func openRace(r *room.Room) (tick func() error, err error) {
@@ -108,5 +109,26 @@ func TestRoomsCountTogetherByKindAndTheirTotalsOutliveThem(t *testing.T) {
 		assert.Equal(t, map[string]float64{"race": 0}, server.series("farcall.replica.nodes"))
 		assert.GreaterOrEqual(t, server.series("farcall.replica.sent")["X Runner race"], sent)
 		assert.InDelta(t, inputs, server.series("farcall.motion.inputs")["race"], 2)
+	})
+}
+
+func TestATickThatEndsLateCountsAsAnOverrun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host, err := room.NewHost(rpc3.New(quiet.RPC), room.Config{})
+		require.NoError(t, err)
+		defer func() { assert.NoError(t, host.Close()) }()
+		stumble := sync.OnceFunc(func() { time.Sleep(100 * time.Millisecond) })
+		tick := func() error {
+			stumble()
+			return nil
+		}
+		require.NoError(t, host.Define("race", room.Kind{Rate: 50, Open: func(*room.Room) (func() error, error) { return tick, nil }}))
+		server := newRecorder(t, otelfarcall.Config{})
+		server.started(otelfarcall.InstrumentRooms(host, server.cfg))
+
+		_, err = host.Create(t.Context(), "race", nil)
+		require.NoError(t, err)
+		time.Sleep(time.Second)
+		assert.Equal(t, map[string]float64{"race": 1}, server.series("farcall.room.overruns"))
 	})
 }

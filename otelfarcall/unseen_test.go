@@ -59,6 +59,7 @@ func TestASilentConnectionIsCountedAndHasNoRoundTrip(t *testing.T) {
 		server := record(t, c.Server.RPC, otelfarcall.Config{})
 		time.Sleep(time.Second)
 		assert.Equal(t, map[string]float64{"udp": 1}, server.series("farcall.carrier.open"))
+		assert.Equal(t, map[string]float64{"udp": 1}, server.series("farcall.carrier.opened"))
 		assert.Positive(t, server.series("farcall.carrier.rtt")["udp 50"])
 		assert.Equal(t, server.series("farcall.connection.io")["receive"], server.series("farcall.carrier.io")["udp receive"])
 
@@ -100,10 +101,12 @@ func TestStreamsAreCountedWhileOpenAndAfterwards(t *testing.T) {
 			time.Sleep(3 * time.Second)
 			assert.EqualValues(t, 1, server.series("farcall.stream.open")[key])
 			assert.EqualValues(t, 1, server.series("farcall.stream.blocked")[key])
+			assert.Positive(t, server.series("farcall.stream.buffered")[key])
 			break
 		}
 		time.Sleep(time.Second)
 		assert.Zero(t, server.series("farcall.stream.open")[key])
+		assert.Zero(t, server.series("farcall.stream.buffered")[key])
 		assert.Greater(t, server.series("farcall.stream.items")[key], 7.0)
 	})
 }
