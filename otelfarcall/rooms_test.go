@@ -118,11 +118,12 @@ func TestATickThatEndsLateCountsAsAnOverrun(t *testing.T) {
 		require.NoError(t, err)
 		defer func() { assert.NoError(t, host.Close()) }()
 		stumble := sync.OnceFunc(func() { time.Sleep(100 * time.Millisecond) })
-		tick := func() error {
-			stumble()
-			return nil
-		}
-		require.NoError(t, host.Define("race", room.Kind{Rate: 50, Open: func(*room.Room) (func() error, error) { return tick, nil }}))
+		require.NoError(t, host.Define("race", room.Kind{Rate: 50, Open: func(*room.Room) (func() error, error) {
+			return func() error {
+				stumble()
+				return nil
+			}, nil
+		}}))
 		server := newRecorder(t, otelfarcall.Config{})
 		server.started(otelfarcall.InstrumentRooms(host, server.cfg))
 
