@@ -227,13 +227,15 @@ func TestClosingAPoolFailsItsRequestsAndLeavesThePeer(t *testing.T) {
 	simulate(t, func(t *testing.T, s *service) {
 		s.work = func(ctx context.Context, _ int) error { return pause(ctx, time.Hour) }
 		pool := s.pool(2, rpc3.PoolConfig{})
-		time.AfterFunc(time.Second, func() { assert.NoError(t, pool.Close()) })
+		closed := make(chan error, 1)
+		time.AfterFunc(time.Second, func() { closed <- pool.Close() })
 		open, later := s.call(pool.Target().Idempotent(), 1), s.call(pool.Target(), 2)
 		assert.ErrorIs(t, open.err, peer.ErrClosed)
 		assert.NotErrorIs(t, open.err, rpc3.ErrNotRun)
 		assert.ErrorIs(t, later.err, peer.ErrClosed)
 		assert.ErrorIs(t, later.err, rpc3.ErrNotRun)
 		assert.Equal(t, time.Second, open.took+later.took)
+		require.NoError(t, <-closed) // a request can fail before Close has reached every connection
 		assert.Empty(t, s.calls.Conns())
 		_, err := s.client.Dial(t.Context(), s.addr(0))
 		assert.NoError(t, err)
