@@ -3,6 +3,7 @@ package replica_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -96,6 +97,10 @@ func TestACrowdIsServedInParallel(t *testing.T) {
 			r.connect()
 		}
 		r.settle()
+		if runtime.GOMAXPROCS(0) == 1 { // the server has one packer for each core
+			runtime.GOMAXPROCS(2)
+			defer runtime.GOMAXPROCS(1)
+		}
 		for i := range 4 {
 			stores[0].Count++
 			stores[1].List = append(stores[1].List, i)
