@@ -98,9 +98,9 @@ func (h *Host) Room(id string) *Room {
 // Rooms returns this host's open rooms that match, private ones too, oldest first.
 func (h *Host) Rooms(q Query) []*Room { return h.seating.rooms(q) }
 
-// Close takes no more joins, closes every room, and waits up to 2 s for their
-// ticks to return. Clients stay connected to the peer. To let matches end first,
-// use Peer.Shutdown. Calling Close again does no harm.
+// Close takes no more joins, closes every room, and waits up to 2 s for them to
+// finish, those that were closing already too. Clients stay connected to the peer.
+// To let matches end first, use Peer.Shutdown. Calling Close again does no harm.
 func (h *Host) Close() error {
 	rooms, first := h.seating.shut()
 	if first {

@@ -93,7 +93,7 @@ func (l *loop) run() {
 		l.abandon(stalled)
 	})
 	// These are deferred because the room's code may end the goroutine.
-	defer func() { l.finish(context.Cause(l.stopping)) }()
+	defer l.end()
 	defer watchdog.stop()
 	defer l.protect(func() error {
 		watchdog.busy(time.Now())
@@ -217,8 +217,13 @@ func (l *loop) wrapUp() {
 // abandon closes a room without the help of its goroutine, which may never return.
 func (l *loop) abandon(cause error) {
 	l.room.seating.close(l.room.entry, cause)
-	cause = context.Cause(l.stopping)
 	l.takeTasks()
-	l.room.door.dismiss(cause)
-	l.finish(cause)
+	l.room.door.dismiss(context.Cause(l.stopping))
+	l.end()
+}
+
+// end says that the room has finished closing.
+func (l *loop) end() {
+	l.finish(context.Cause(l.stopping))
+	l.room.seating.forget(l.room)
 }

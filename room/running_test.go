@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -156,6 +157,24 @@ func TestClosingTheHostLeavesItsClientsConnected(t *testing.T) {
 		}
 		assert.Contains(t, s.refused(0, newMatch, peer.ErrNotAccepting), "no rooms")
 		s.stillConnected(0)
+	})
+}
+
+func TestClosingTheHostWaitsForARoomThatIsClosingAlready(t *testing.T) {
+	play(t, setup{clients: 1}, func(t *testing.T, s *scene) {
+		s.define(room.Kind{}, nil)
+		r := s.create(nil)
+		s.join(0, byID(r))
+		var saved atomic.Bool
+		r.RPC().OnDisconnect(func(*peer.Conn, error) {
+			time.Sleep(time.Second)
+			saved.Store(true)
+		})
+		s.Run(time.Second)
+		r.Close()
+		require.NoError(t, s.host.Close())
+		assert.True(t, saved.Load())
+		assert.ErrorIs(t, context.Cause(r.Context()), room.ErrClosed)
 	})
 }
 

@@ -24,6 +24,7 @@ type seating struct {
 
 	mu               sync.Mutex
 	catalog          catalog
+	running          map[*Room]struct{} // the catalog's rooms, and those that are still closing
 	claims           claims
 	founders         founders
 	guests           guestList
@@ -32,7 +33,7 @@ type seating struct {
 
 func newSeating(cfg Config, rpc rpchook.RPC) *seating {
 	return &seating{
-		cfg: cfg, rpc: rpc, claims: claims{}, founders: founders{}, guests: newGuestList(),
+		cfg: cfg, rpc: rpc, claims: claims{}, founders: founders{}, guests: newGuestList(), running: map[*Room]struct{}{},
 		catalog: catalog{hostID: rand.Text()[:roomhook.HostIDLength], kinds: map[string]*Kind{}, byID: map[string]*entry{}},
 	}
 }
@@ -133,6 +134,7 @@ func (s *seating) start(name string, labels map[string]string, creator *client) 
 		s.founders.add(e)
 	}
 	e.room = newRoom(s, e)
+	s.running[e.room] = struct{}{}
 	go e.room.loop.run()
 	return e, nil
 }
@@ -380,14 +382,21 @@ func (s *seating) evict(e *entry) []*visit {
 	return visits
 }
 
-// shut closes all rooms, and returns them. first says that nobody has called it before.
+// forget takes a room that has finished closing.
+func (s *seating) forget(r *Room) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.running, r)
+}
+
+// shut closes all rooms, and returns those that have yet to finish. first says that nobody has called it before.
 func (s *seating) shut() (rooms []*Room, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	first, s.closed = !s.closed, true
-	for _, e := range s.catalog.byID {
-		rooms = append(rooms, e.room)
-		s.closeLocked(e, ErrClosed)
+	for r := range s.running {
+		rooms = append(rooms, r)
+		s.closeLocked(r.entry, ErrClosed)
 	}
 	return rooms, first
 }
