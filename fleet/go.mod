@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
-	github.com/farcall/farcall v0.0.0-20261231053031-27cb0833ad3d
+	github.com/farcall/farcall v0.0.0-20261231064829-ec7b17d4e40a
 	github.com/stretchr/testify v1.12.1
 	github.com/vmihailenco/msgpack/v5 v5.4.1
 	golang.org/x/time v0.16.0

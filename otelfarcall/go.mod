@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/prometheus/client_golang v1.25.0
-	github.com/farcall/farcall v0.0.0-20261231053031-27cb0833ad3d
+	github.com/farcall/farcall v0.0.0-20261231064829-ec7b17d4e40a
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0
