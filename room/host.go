@@ -101,6 +101,7 @@ func (h *Host) Rooms(q Query) []*Room { return h.seating.rooms(q) }
 // Close takes no more joins, closes every room, and waits up to 2 s for them to
 // finish, those that were closing already too. Clients stay connected to the peer.
 // To let matches end first, use Peer.Shutdown. Calling Close again does no harm.
+// A room's own code must call it on a new goroutine, or it waits for itself.
 func (h *Host) Close() error {
 	rooms, first := h.seating.shut()
 	if first {
