@@ -203,6 +203,13 @@ func frozenServer(t *testing.T, s *stage) {
 	p.see("#status", "Live")
 }
 
+// addRefusals puts n rows in the list of what has closed.
+func (s *stage) addRefusals(n int) {
+	for i := range n {
+		s.handler.(*inspector).look().refused(observe.Refusal{Stage: transport.AtPeer, Cause: fmt.Errorf("number %d", i)})
+	}
+}
+
 func breaksAreAnnounced(t *testing.T, s *stage) {
 	p := s.show(fmt.Sprint("conn=", s.conn(0).ID()))
 	p.see("aside h2", "ada")
@@ -210,12 +217,10 @@ func breaksAreAnnounced(t *testing.T, s *stage) {
 	s.do(s.addMisfit)
 	p.see("#closed", `1 since \d\d:\d\d:\d\d.*\d\d:\d\d:\d\d.*refused by the world wrong version`)
 
-	in := s.handler.(*inspector)
-	for i := range maxRecent + 2 {
-		in.look().refused(observe.Refusal{Stage: transport.AtPeer, Cause: fmt.Errorf("number %d", i)})
-	}
+	s.addRefusals(maxRecent + 2)
 	p.see("#closed", "; 3 older dropped")
 
+	in := s.handler.(*inspector)
 	in.mu.Lock()
 	in.lease.watch.stop()
 	in.lease.watch = startWatch(in.rpc, in.world) // as when the page has been hidden for long
@@ -278,9 +283,7 @@ func pausingFreezes(t *testing.T, s *stage) {
 	p.see(".pick", `^Crate\|Crate$`)
 	assert.Zero(t, asked.Load(), "requests while paused")
 
-	for i := range recentPageSize + 1 {
-		s.handler.(*inspector).look().refused(observe.Refusal{Stage: transport.AtPeer, Cause: fmt.Errorf("number %d", i)})
-	}
+	s.addRefusals(recentPageSize + 1)
 	p.press("1")
 	p.click("td", "ada")
 	p.see("aside h2", "ada")

@@ -72,12 +72,7 @@ func TestRoomsCountTogetherByKindAndTheirTotalsOutliveThem(t *testing.T) {
 		client := newRecorder(t, otelfarcall.Config{})
 		for i, c := range rooms.Cluster.Clients {
 			var m *motion.Motion
-			g := rooms.Join(c, room.Query{Kind: "race", Labels: map[string]string{"map": fmt.Sprint(i)}}, func(rpc *rpc3.RPC) (*replica.World, error) {
-				w, err := replica.NewClient(rpc, replica.Config{})
-				require.NoError(t, err)
-				m, err = withRunners(w)
-				return w, err
-			})
+			g := rooms.Join(c, room.Query{Kind: "race", Labels: map[string]string{"map": fmt.Sprint(i)}}, raceWorld(replica.NewClient, &m))
 			g.Simulate = func() {
 				for own := range replica.All[runner](g.World) {
 					require.NoError(t, motion.Steer(m, own, int8(1)))

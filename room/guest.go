@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/room/internal/protocol"
@@ -92,9 +93,7 @@ func (g *guest) Knock(a transport.Applicant, encoded []byte) {
 
 // closeAfter closes the connection of a guest that has left its room, if the guest has not done so in time.
 func closeAfter(conn *peer.Conn, wait time.Duration) {
-	select {
-	case <-conn.Context().Done():
-	case <-time.After(wait):
+	if sleep.For(wait, conn.Context().Done()) {
 		_ = conn.CloseWithReason("the ticket's room has been left") // which cannot fail
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/peer"
 	"github.com/farcall/farcall/replica"
 	"github.com/farcall/farcall/room"
@@ -107,9 +108,7 @@ func (m *match) census(caller *rpc3.Caller) census {
 
 // endAt closes the room. Half of the rooms first move their players on to a new one.
 func (m *match) endAt(end time.Time) {
-	select {
-	case <-time.After(time.Until(end)):
-	case <-m.room.Context().Done():
+	if !sleep.For(time.Until(end), m.room.Context().Done()) {
 		if cause := context.Cause(m.room.Context()); !errors.Is(cause, room.ErrClosed) {
 			m.fault(cause)
 		}

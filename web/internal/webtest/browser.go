@@ -20,6 +20,7 @@ import (
 
 	"github.com/farcall/farcall/internal/carrier"
 	"github.com/farcall/farcall/internal/quiet"
+	"github.com/farcall/farcall/internal/sleep"
 	"github.com/farcall/farcall/internal/transport"
 	"github.com/farcall/farcall/netsim"
 	"github.com/farcall/farcall/peer"
@@ -139,9 +140,7 @@ func (b *Browser) check() {
 		if b.isChecked() {
 			wait = consentInterval
 		}
-		select {
-		case <-time.After(wait):
-		case <-b.closed:
+		if !sleep.For(wait, b.closed) {
 			return
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/farcall/farcall/internal/sleep"
 )
 
 // A Plan says what to call, how hard and for how long. It needs Calls or Duration, or both.
@@ -113,12 +115,10 @@ func (r *run) await(ctx context.Context, n int64) (began time.Time, ok bool) {
 		// Every worker was busy when it fell due. Leaving that wait out would hide a stall.
 		return due, true
 	}
-	select {
-	case <-time.After(due.Sub(now)):
-		return time.Now(), true // a late timer is not the server's fault
-	case <-ctx.Done():
+	if !sleep.For(due.Sub(now), ctx.Done()) {
 		return now, false
 	}
+	return time.Now(), true // a late timer is not the server's fault
 }
 
 func (r *run) record(took time.Duration, err error) {
