@@ -132,15 +132,14 @@ func loss(s *stage) {
 func outage(s *stage) {
 	conn := s.connect()
 	p := enter(s.ctx, conn)
+	var longestSilence time.Duration
+	p.onStep = func() { longestSilence = max(longestSilence, conn.Silence()) }
 	order("outage")
 	recorded := s.record(conn, 240)
-	silence := make(chan time.Duration, 1)
-	time.AfterFunc(2*time.Second, func() { silence <- conn.Silence() })
 	p.walk(240) // the server gives up inputs that are too old, which on a busy machine may be all of them
 	recorded()
-	expect(<-silence > time.Second, "the outage did not show")
-	far := p.walk(30)
-	expect(far == 30, "after the outage, 30 steps led %d far", far)
+	expect(longestSilence > time.Second, "the longest silence was %v", longestSilence)
+	p.walkExactly(30)
 }
 
 // portChange keeps the connection on WebRTC. TCP cannot, so the client makes another, and has the same walker.
@@ -161,7 +160,7 @@ func portChange(s *stage) {
 	}
 	after := must(rpc3.Invoke[who](s.ctx, s.calls.To(conn), "Who"))
 	expect(after.Addr != before.Addr && (after.ID == before.ID) == (s.Carrier == peer.WebRTC), "it was %v, and is %v", before, after)
-	p.walk(10)
+	p.walkExactly(10)
 	expect(p.me.X == 20, "the walker is at %v", p.me.X)
 }
 
@@ -184,5 +183,5 @@ func reload(s *stage) {
 		<-s.ctx.Done()
 	}
 	expect(before.String() == who && p.me.X == 7, "walker %s is at %v, and %s was left at 7", who, p.me.X, before)
-	expect(p.walk(5) == 5, "the walker is at %v", p.me.X)
+	p.walkExactly(5)
 }
