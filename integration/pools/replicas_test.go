@@ -67,8 +67,9 @@ func TestASilentReplicaIsAvoidedWithinAFewRoundTripsAndUsedOnceItIsBack(t *testi
 		pool := s.pool(3, rpc3.PoolConfig{})
 		const notice = 200 * time.Millisecond
 		var cut, healed time.Time
-		outcomes := s.load(10*time.Millisecond, always(pool.Target()), func() {
-			time.Sleep(time.Second)
+		// Silence counts from the first request that goes there. The pool chooses at random, so they must come thick.
+		outcomes := s.load(2*time.Millisecond, always(pool.Target()), func() {
+			time.Sleep(200 * time.Millisecond)
 			s.network.Partition(clientHost, host(0))
 			cut = time.Now()
 			time.Sleep(notice)
