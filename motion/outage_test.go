@@ -13,11 +13,12 @@ import (
 // So when the link then gets quicker, the server cannot run the inputs that come early.
 func TestWhatAQuickerLinkCostsAfterAnOutage(t *testing.T) {
 	for name, test := range map[string]struct {
-		pause time.Duration
-		lost  uint64
+		pause      time.Duration
+		gain, lost int // steps
 	}{
-		"a player who never stops loses the time gained": {0, 3},
-		"a player who has paused loses nothing":          {250 * time.Millisecond, 0},
+		"a player who never stops loses the time gained": {0, 3, 3},
+		"also when it is more than the buffer's slack":   {0, 8, 8},
+		"a player who has paused loses nothing":          {250 * time.Millisecond, 8, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			setup{link: clean}.play(t, func(t *testing.T, g *game) {
@@ -27,15 +28,16 @@ func TestWhatAQuickerLinkCostsAfterAnOutage(t *testing.T) {
 				g.run(time.Second)
 				g.cluster.Network.SetLink(netsim.Link{Loss: 1})
 				g.run(3 * time.Second)
-				g.cluster.Network.SetLink(netsim.Link{Delay: clean.Delay + 3*g.step})
+				g.cluster.Network.SetLink(netsim.Link{Delay: clean.Delay + time.Duration(test.gain)*g.step})
 				g.run(2 * time.Second)
-				lostInOutage := g.server.Stats().LostInputs
+				lost, corrections := g.server.Stats().LostInputs, client.Stats().Corrections
 
 				client.stall(test.pause)
 				g.run(time.Second)
 				g.cluster.Network.SetLink(clean)
 				g.run(15 * time.Second)
-				assert.Equal(t, test.lost, g.server.Stats().LostInputs-lostInOutage)
+				assert.EqualValues(t, test.lost, g.server.Stats().LostInputs-lost)
+				assert.EqualValues(t, test.lost, client.Stats().Corrections-corrections)
 				g.rest()
 				assert.Equal(t, served.Pos, mine.Pos)
 			})
