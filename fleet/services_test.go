@@ -97,13 +97,20 @@ func TestAnOutageOfNATSNeverLeavesAPoolOnlySomeOfItsServers(t *testing.T) {
 		s.add(peer.Config{}, func(cfg *fleet.Config) { cfg.URL = hub.URL() })
 		time.Sleep(300 * time.Millisecond) // so the servers' heartbeats, and their silences, are out of step
 	}
-	require.NoError(t, hub.Close())
 	caller := s.servers[0]
 	var kept []string // as by a pool
-	s.await(func(c *assert.CollectT) {
+	resolve := func() {
 		if addrs, err := caller.Resolve("game")(t.Context()); err == nil {
 			kept = addrs
 		}
+	}
+	s.await(func(c *assert.CollectT) {
+		resolve()
+		assert.Len(c, kept, 2)
+	})
+	require.NoError(t, hub.Close())
+	s.await(func(c *assert.CollectT) {
+		resolve()
 		assert.Empty(c, caller.Servers())
 	})
 	assert.Len(t, kept, 2)

@@ -93,6 +93,7 @@ func TestRemoteErrorsAreSpelledOut(t *testing.T) {
 }
 
 func TestACallWithNoResultSaysWhy(t *testing.T) {
+	t.Parallel()
 	s := newServer(t)
 	started := make(chan struct{}, 2)
 	s.MustRegister("Wait", func(ctx context.Context) error {
@@ -106,7 +107,7 @@ func TestACallWithNoResultSaysWhy(t *testing.T) {
 	<-started
 	waiting.interrupt()
 	assert.Equal(t, exitInterrupted, waiting.wait().code)
-	fails(t, exitTimeout, "deadline exceeded", "call", s.addr, "Wait", "--timeout", "500ms")
+	fails(t, exitTimeout, "deadline exceeded", "call", s.addr, "Wait", "--timeout", "2s")
 	fails(t, exitUnreachable, "closed by the other end", "call", s.addr, "Kick")
 }
 

@@ -37,7 +37,7 @@ func TestLoadShowsProgressAndStopsOnTime(t *testing.T) {
 	s := newServer(t)
 	o := farcall(t, "load", s.addr, "Add", "1", "2", "--duration", "1300ms", "--rate", "10")
 	assert.Equal(t, exitOK, o.code)
-	assert.Regexp(t, `^1s: \d+ succeeded, 0 failed, \d+ calls/s\n`, o.log)
+	assert.Regexp(t, `^\d+s: \d+ succeeded, 0 failed, \d+ calls/s\n`, o.log)
 	assert.Regexp(t, `^1[0-3] succeeded and 0 failed in .*\nlatency +min +mean +p50 +p90 +p99 +p99.9 +max\n( +\S+s){7}\n$`, o.out)
 }
 

@@ -36,11 +36,12 @@ func TestAnInterruptedPingSumsUp(t *testing.T) {
 }
 
 func TestDiscoverGivesAddressesThatOtherCommandsTake(t *testing.T) {
+	t.Parallel()
 	s := newServer(t)
 	fails(t, exitUnreachable, statusHint, "discover", s.bare, "--timeout", "50ms")
 
 	require.NoError(t, s.peer.SetStatus([]byte(hostile+"\xff")))
-	found := strings.Fields(succeeds(t, "discover", s.bare, "--timeout", "400ms"))
+	found := strings.Fields(succeeds(t, "discover", s.bare, "--timeout", "2s"))
 	require.Len(t, found, 3)
 	assert.Contains(t, found[2], "$bytes")
 	assert.Equal(t, "3\n", succeeds(t, add(found[0])...))

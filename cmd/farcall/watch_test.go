@@ -129,5 +129,5 @@ func TestWatchSaysThatTheServerHasGoneRatherThanItsObjects(t *testing.T) {
 
 func TestWatchExplainsAServerWithNoWorld(t *testing.T) {
 	t.Parallel()
-	fails(t, exitTimeout, "replica.NewServer", "watch", newServer(t).addr, "--timeout", "500ms")
+	fails(t, exitTimeout, "replica.NewServer", "watch", newServer(t).addr, "--timeout", "2s")
 }

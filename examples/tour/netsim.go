@@ -21,7 +21,7 @@ func simulation() {
 	server.MustRegister("WhereAmI", func(caller *rpc3.Caller) string { return caller.Addr().String() })
 
 	// Keep-alives hold a quiet connection open; this much silence ends it.
-	cfg := peer.Config{Timeout: time.Second}
+	cfg := peer.Config{Timeout: 2 * time.Second}
 	listener := must(peer.New(must(network.Listen("[fd00::1]:7777")), server, cfg))
 	defer listener.Close()
 	socket := must(network.Listen("[fd00::2]:5000"))

@@ -65,12 +65,14 @@ func (g *game) room() room.Info {
 }
 
 // ended reports whether the match's time is up, so that its room may have closed.
-func (g *game) ended() bool {
+func (g *game) ended() bool { return g.endedBefore(time.Now()) }
+
+func (g *game) endedBefore(moment time.Time) bool {
 	if g.inside == nil {
 		return false
 	}
 	end, err := time.Parse(time.RFC3339Nano, g.room().Labels[endLabel])
-	return err == nil && time.Now().After(end)
+	return err == nil && end.Before(moment)
 }
 
 func (g *game) step() {

@@ -93,9 +93,9 @@ func (p *player) playOn(ctx context.Context, err error) error {
 
 // follow takes the seat that a move has reserved.
 func (p *player) follow(next room.Query) error {
-	began := time.Now()
+	previous := p.game
 	err := p.enter(next)
-	if isGone(err) && time.Since(began) > p.stay/4 { // so slow that the next match may be over too
+	if isGone(err) && previous.endedBefore(time.Now().Add(-p.stay/4)) { // so slow that the next match may be over too
 		return p.enter(anyMatch)
 	}
 	return err

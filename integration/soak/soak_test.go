@@ -16,7 +16,7 @@ func TestMain(m *testing.M) {
 
 // short cuts nobody off, since the server would take a whole timeout to notice.
 var short = options{
-	clients: 12, dials: 12, duration: 2 * time.Second, loss: 0.05, rate: 50, stay: time.Second,
+	clients: 12, dials: 12, duration: 4 * time.Second, loss: 0.05, rate: 50, stay: time.Second,
 	timeout: 10 * time.Second, linger: 10 * time.Second, players: 0.5, webSocket: 0.25,
 }
 

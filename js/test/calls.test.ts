@@ -94,12 +94,12 @@ test("a handler's signal follows the caller, and nests the requests that are mad
       signals.push(this.signal);
       return conn.with({ signal: this.signal }).invoke("B");
     });
-    server.say("`83 00 01 41 01 64 90`");
+    server.say("`83 00 01 41 01 90 4e 90`");
     assert.equal(await server.heard(), "control `83 01 01 42 01 b0 ea 01 90`");
     server.say("control `4b 01`");
     assert.match(await server.heard(), /^control `4b 01`, control `49 09 01 41 01 /);
     server.say("`83 00 01 41 02 05 90`");
-    await sleep(20);
+    while (!signals[1]?.aborted) await sleep(5);
     assert.equal(signals[1]?.reason.code, Code.DeadlineExceeded);
   }));
 

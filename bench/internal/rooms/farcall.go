@@ -103,7 +103,12 @@ func serve(r *harness.Run, p plan) (harness.Result, error) {
 	time.Sleep(span)
 
 	since, inputs, updates := r.Start(), total.inputs.Load(), total.updates.Load()
-	time.Sleep(span)
+	for range maxSpans {
+		time.Sleep(span)
+		if total.inputs.Load() > inputs && total.updates.Load() > updates {
+			break
+		}
+	}
 	u := since()
 	t := tally{
 		Rooms: len(host.Rooms(room.Query{})), Micros: harness.Micros(u.CPU), Seconds: u.Wall.Seconds(),

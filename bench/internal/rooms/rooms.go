@@ -34,6 +34,10 @@ func planFor(r *harness.Run, rooms int) plan {
 	}
 }
 
+// maxSpans is how often the time of measuring is repeated while nothing has happened in it,
+// as when the machine stalls during a brief run. colyseus/server.js has the same.
+const maxSpans = 10
+
 // A tally is what a server spent and did while it was measured.
 type tally struct {
 	Rooms           int

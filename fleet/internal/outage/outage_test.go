@@ -27,8 +27,10 @@ func TestAGameServerIsKilled(t *testing.T) {
 		killed := time.Now()
 		s.games = others
 		s.forget(victim.id)
-		s.race(12) // while its rooms are still listed
+		var racing sync.WaitGroup
+		racing.Go(func() { s.race(12) }) // while its rooms are still listed
 		s.awaitUnlisted(victim, killed, others...)
+		racing.Wait()
 		_, err := s.join(others[0], room.Query{ID: lost.ID})
 		assert.ErrorIs(t, err, room.ErrNotFound)
 	})

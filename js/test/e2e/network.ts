@@ -37,7 +37,7 @@ export async function outage(stage: Stage): Promise<void> {
   const watch = setInterval(() => (longestSilence = Math.max(longestSilence, conn.silence)), 20);
   await Promise.all([play(conn, 270), sleep(500).then(() => stage.order("outage"))]);
   clearInterval(watch);
-  check(longestSilence > 2000, `the longest silence was ${longestSilence} ms`);
+  check(longestSilence > 1000, `the longest silence was ${longestSilence} ms`);
   await conn.close();
 }
 

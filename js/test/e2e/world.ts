@@ -98,10 +98,11 @@ function move(p: Pawn, { DX, Aim, Look }: Keys): void {
   p.Counts.set(DX, (p.Counts.get(DX) ?? 0) + 1);
 }
 
-/** Steers with random keys. It never runs so far ahead that the server would give up an input, however busy the machine. */
+/** Steers with erratic keys, the same in each run. It never runs so far ahead that the server would give up an input, however busy the machine. */
 function steer(motion: Motion<Field>, pawn: Pawn, steps: number): Promise<void> {
   let left = steps;
-  const random = () => 2 * Math.random() - 1;
+  let drawn = 0;
+  const random = () => Math.sin((++drawn) ** 2);
   return new Promise((resolve) => {
     const stop = motion.onStep(() => {
       if (motion.stats.waitingInputs > 10) return;

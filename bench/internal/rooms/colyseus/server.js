@@ -67,7 +67,11 @@ await once(clients, "message");
 
 await sleep(plan.Millis);
 const before = { cpu: process.cpuUsage(), time: performance.now(), patches, inputs };
-await sleep(plan.Millis);
+const maxSpans = 10; // see rooms.go
+for (let span = 0; span < maxSpans; span++) {
+  await sleep(plan.Millis);
+  if (patches > before.patches && inputs > before.inputs) break;
+}
 const { user, system } = process.cpuUsage(before.cpu);
 const result = {
   Rooms: rooms,

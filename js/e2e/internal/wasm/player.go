@@ -50,7 +50,7 @@ func enter(ctx context.Context, conn *peer.Conn) *player {
 
 // step is one turn of the game's loop. It makes an input only to go forward.
 func (p *player) step(forward bool) {
-	check(p.ctx.Err())
+	expect(p.ctx.Err() == nil, "the game has run out of time: %+v", p.motion.Stats())
 	<-p.ticker.C
 	p.rpc.Poll()
 	if p.onStep != nil {
