@@ -87,6 +87,7 @@ func TestWhatEndsARequestReachesItsHandler(t *testing.T) {
 
 		assert.ErrorIs(t, request(t.Context(), s.toServer, "Wait"), context.DeadlineExceeded)
 		assert.InDelta(t, time.Minute, started.all()[1], float64(2*frame))
+		ended.await(s, 2) // or this handler could outlast the next
 
 		ctx, cancel = context.WithCancel(t.Context())
 		took, err := onceStarted(ctx, 3, cancel)
