@@ -67,6 +67,7 @@ func (g *game) room() room.Info {
 // ended reports whether the match's time is up, so that its room may have closed.
 func (g *game) ended() bool { return g.endedBefore(time.Now()) }
 
+// endedBefore is like ended, as of an earlier moment.
 func (g *game) endedBefore(moment time.Time) bool {
 	if g.inside == nil {
 		return false

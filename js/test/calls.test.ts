@@ -99,7 +99,7 @@ test("a handler's signal follows the caller, and nests the requests that are mad
     server.say("control `4b 01`");
     assert.match(await server.heard(), /^control `4b 01`, control `49 09 01 41 01 /);
     server.say("`83 00 01 41 02 05 90`");
-    while (!signals[1]?.aborted) await sleep(5);
+    for (let waits = 0; waits < 1000 && !signals[1]?.aborted; waits++) await sleep(5);
     assert.equal(signals[1]?.reason.code, Code.DeadlineExceeded);
   }));
 

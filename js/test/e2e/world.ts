@@ -98,7 +98,10 @@ function move(p: Pawn, { DX, Aim, Look }: Keys): void {
   p.Counts.set(DX, (p.Counts.get(DX) ?? 0) + 1);
 }
 
-/** Steers with erratic keys, the same in each run. It never runs so far ahead that the server would give up an input, however busy the machine. */
+/**
+ * Steers with erratic keys, the same in each run. It never runs so far ahead
+ * that the server would give up an input, however busy the machine.
+ */
 function steer(motion: Motion<Field>, pawn: Pawn, steps: number): Promise<void> {
   let left = steps;
   let drawn = 0;
