@@ -26,9 +26,7 @@ func TestWhatAQuickerLinkCostsAfterAnOutage(t *testing.T) {
 				served, mine := g.pawn()
 				g.hold(client, mine, Keys{DX: 1})
 				g.run(time.Second)
-				g.cluster.Network.SetLink(netsim.Link{Loss: 1})
-				g.run(3 * time.Second)
-				g.cluster.Network.SetLink(netsim.Link{Delay: clean.Delay + time.Duration(test.gain)*g.step})
+				g.outage(3*time.Second, netsim.Link{Delay: clean.Delay + time.Duration(test.gain)*g.step})
 				g.run(2 * time.Second)
 				lost, corrections := g.server.Stats().LostInputs, client.Stats().Corrections
 

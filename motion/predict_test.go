@@ -118,11 +118,7 @@ func TestWhatOnlyTheClientsMoveWritesIsTakenBack(t *testing.T) {
 
 func TestPredictionSurvives(t *testing.T) {
 	outage := func(d time.Duration) func(*game) {
-		return func(g *game) {
-			g.cluster.Network.SetLink(netsim.Link{Loss: 1})
-			g.run(d)
-			g.cluster.Network.SetLink(lossy)
-		}
+		return func(g *game) { g.outage(d, lossy) }
 	}
 	// A process that is frozen reads no packets either, so its first step afterwards finds no inputs.
 	freeze := func(times ...time.Duration) func(*game) {

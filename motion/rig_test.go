@@ -198,6 +198,13 @@ func (g *game) run(d time.Duration) {
 	}
 }
 
+// outage runs the game for a time in which every packet is lost, and then gives it the link.
+func (g *game) outage(d time.Duration, afterwards netsim.Link) {
+	g.cluster.Network.SetLink(netsim.Link{Loss: 1})
+	g.run(d)
+	g.cluster.Network.SetLink(afterwards)
+}
+
 // turn waits for the loop that is due next, and runs it.
 func (g *game) turn() {
 	l := slices.MinFunc(g.loops, func(a, b *loop) int { return a.next.Compare(b.next) })

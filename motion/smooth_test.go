@@ -120,9 +120,7 @@ func TestATeleportFromRestDoesNotStreakThoughItsUpdateIsLost(t *testing.T) {
 			g.rest()
 			rock.X += 1000
 			g.server.Teleport(rock)
-			g.cluster.Network.SetLink(netsim.Link{Loss: 1})
-			g.run(time.Duration(lost) * g.step)
-			g.cluster.Network.SetLink(clean)
+			g.outage(time.Duration(lost)*g.step, clean)
 		}
 		g.rest()
 		assert.Equal(t, rock.X, motion.Shown(g.clients[0].Motion, seen).X)
